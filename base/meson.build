@@ -1,0 +1,10 @@
+library_sources += files(
+  'env_system.c',
+  'error.c',
+  'file.c',
+  'hash.c',
+  'memory.c',
+  'sort.c',
+  'timetext.c',
+  'uring.c',
+)

@@ -1,0 +1,59 @@
+project(
+  'fydb',
+  'c',
+  version: '0.1.0',
+  license: 'MIT',
+  meson_version: '>=0.61',
+  default_options: ['c_std=c17', 'buildtype=release', 'warning_level=2'],
+)
+
+compiler = meson.get_compiler('c')
+add_project_arguments(
+  '-D_GNU_SOURCE',
+  '-DFY_VERSION="@0@"'.format(meson.project_version()),
+  compiler.get_supported_arguments(
+    '-Wshadow',
+    '-Wstrict-prototypes',
+    '-Wmissing-prototypes',
+    '-Wvla',
+    '-Wno-unused-parameter',
+    '-fno-semantic-interposition',
+  ),
+  language: 'c',
+)
+
+includes = include_directories('.', 'include')
+library_dependencies = [
+  dependency('threads'),
+  dependency('liburing'),
+  dependency('libxxhash', version: '>=0.8'),
+  dependency('libzstd'),
+]
+
+# Each layer adds its files, and includes only the layers before it.
+library_sources = []
+subdir('base')
+
+libfydb = both_libraries(
+  'fydb',
+  library_sources,
+  include_directories: includes,
+  dependencies: library_dependencies,
+  gnu_symbol_visibility: 'hidden',
+  version: meson.project_version(),
+  install: true,
+)
+subdir('include')
+import('pkgconfig').generate(libfydb, description: 'A database that remembers')
+
+# The project's own programs and tests also call the library's inner functions.
+fydb_internal = declare_dependency(
+  link_with: libfydb.get_static_lib(),
+  include_directories: includes,
+  dependencies: library_dependencies,
+)
+
+cmocka = dependency('cmocka', required: get_option('tests'))
+if cmocka.found()
+  subdir('tests')
+endif
