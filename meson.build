@@ -53,6 +53,10 @@ fydb_internal = declare_dependency(
   dependencies: library_dependencies,
 )
 
+if get_option('bench')
+  subdir('bench')
+endif
+
 cmocka = dependency('cmocka', required: get_option('tests'))
 if cmocka.found()
   subdir('tests')

@@ -1,1 +1,4 @@
 subdir('support')
+if get_option('bench')
+  subdir('bench')
+endif
