@@ -1,4 +1,6 @@
 subdir('support')
+subdir('base')
+subdir('sim')
 if get_option('bench')
   subdir('bench')
 endif

@@ -67,3 +67,39 @@ size_t test_random_below(uint64_t *seed, size_t limit)
 {
     return (size_t)(test_random(seed) % limit);
 }
+
+void *test_zeroed(size_t count, size_t size)
+{
+    void *memory = calloc(FY_MAX(count, 1), size);
+    FY_ASSERT(memory != NULL);
+    return memory;
+}
+
+void *test_resize(void *memory, size_t size)
+{
+    void *resized = realloc(memory, FY_MAX(size, 1));
+    FY_ASSERT(resized != NULL);
+    return resized;
+}
+
+void *test_copy(const void *bytes, size_t size)
+{
+    uint8_t *copy = test_resize(NULL, size);
+    fy_store_bytes(copy, bytes, size);
+    return copy;
+}
+
+void *test_make_room(void *items, size_t count, size_t *capacity, size_t item_size)
+{
+    if (count < *capacity)
+        return items;
+    *capacity = FY_MAX(2 * count, 4);
+    return test_resize(items, *capacity * item_size);
+}
+
+bool test_parse_number(const char *text, uint64_t *number)
+{
+    char *end;
+    *number = strtoull(text, &end, 10);
+    return *text >= '0' && *text <= '9' && *end == '\0';
+}

@@ -6,6 +6,7 @@
 #include <stdarg.h>
 #include <stddef.h>
 #include <stdint.h>
+#include <stdlib.h>
 
 #include <cmocka.h>
 
@@ -32,3 +33,26 @@ int test_folder_remove(void **state);
 uint64_t test_random(uint64_t *seed);
 /* From 0 to limit - 1. */
 size_t test_random_below(uint64_t *seed, size_t limit);
+
+/* The tests' own memory, which injected faults never touch. These abort if there is none. */
+void *test_zeroed(size_t count, size_t size) __attribute__((returns_nonnull));
+void *test_resize(void *memory, size_t size) __attribute__((returns_nonnull));
+void *test_copy(const void *bytes, size_t size) __attribute__((returns_nonnull));
+
+/* A growable array. Zeroed means empty; free items with free. */
+#define TEST_LIST(type)                                                                            \
+    struct {                                                                                       \
+        type *items; /* NOLINT(bugprone-macro-parentheses) */                                      \
+        size_t count, capacity;                                                                    \
+    }
+
+#define TEST_PUSH(list, ...)                                                                       \
+    ((list)->items = test_make_room((list)->items, (list)->count, &(list)->capacity,               \
+                                    sizeof(__typeof__(*(list)->items))),                           \
+     (list)->items[(list)->count++] = (__VA_ARGS__))
+
+void *test_make_room(void *items, size_t count, size_t *capacity, size_t item_size)
+    __attribute__((returns_nonnull));
+
+/* For command lines. False unless the text is all decimal digits. */
+bool test_parse_number(const char *text, uint64_t *number);
