@@ -60,7 +60,7 @@ static bench_result *next_match(const bench_job *job, const char *pattern, size_
 {
     while (*index < job->group->row_count) {
         bench_result *result = &job->outcome->results[(*index)++];
-        if (result->wanted && fnmatch(pattern, result->row->name, 0) == 0)
+        if (result->wanted && fnmatch(pattern, result->row->name, FNM_EXTMATCH) == 0)
             return result;
     }
     return NULL;

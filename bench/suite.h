@@ -70,7 +70,7 @@ struct bench_job {
     struct bench_outcome *outcome;
 };
 
-/* Whether any row was asked for that matches the shell pattern, such as "get" or "ycsb-*". */
+/* Whether any row was asked for that matches the shell pattern, such as "ycsb-*" or "!(put)". */
 bool bench_wants(const bench_job *job, const char *pattern);
 /* Adds a sample to the row, if it was asked for. latency may be NULL. */
 void bench_record(bench_job *job, const char *row, double value, const bench_latency *latency);

@@ -120,15 +120,11 @@ fydb_slice bench_key(const bench_data *data, uint64_t slot, uint8_t *room)
 
 static void store_text(uint8_t *to, const uint8_t *end, uint64_t state)
 {
-    static const char words[16][9] = {
-        "account ", "balance ", "country ", "default ", "enabled ", "general ",
-        "invoice ", "manager ", "network ", "pending ", "product ", "regular ",
-        "service ", "shipped ", "updated ", "visitor ",
-    };
+    static const char words[4][9] = {"account ", "invoice ", "pending ", "shipped "};
     while (to < end) {
         uint64_t choices = bench_random(&state);
-        for (int i = 0; i < 16 && to < end; i++, choices >>= 4)
-            to = fy_store_bytes(to, words[choices & 15], 8);
+        for (int i = 0; i < 32 && to < end; i++, choices >>= 2)
+            to = fy_store_bytes(to, words[choices & 3], 8);
     }
 }
 

@@ -159,6 +159,16 @@ static bench_db *load(bench_job *job, uint64_t entries, uint64_t memory_bytes)
     return db;
 }
 
+/* Frees the database if no wanted row needs it compacted. */
+static bool end_early(bench_db *db)
+{
+    if (bench_wants(db->job, "!(put-*|*-fresh)"))
+        return false;
+    bench_verify_sample(db);
+    bench_db_free(db);
+    return true;
+}
+
 static void measure_compacted(bench_db *db)
 {
     bench_work on_every_core = reading(bench_step_get);
@@ -179,6 +189,8 @@ void bench_run_load(bench_job *job)
     bench_measure(db, "get-fresh", reading_at_once(bench_step_get));
     bench_measure(db, "seek-fresh", reading_at_once(bench_step_seek));
     bench_measure(db, "scan-fresh", counting(bench_step_scan));
+    if (end_early(db))
+        return;
 
     compact(db, "compact");
     bench_verify_all(db);
@@ -242,6 +254,8 @@ void bench_run_history(bench_job *job)
     record_rate(job, "put-100", &effort);
     bench_measure(db, "get-fresh", reading_at_once(bench_step_get));
     bench_measure(db, "get-past-fresh", reading_at_once(bench_step_get_past));
+    if (end_early(db))
+        return;
 
     compact(db, "compact");
     bench_verify_all(db);

@@ -16,6 +16,9 @@ rocksdb = dependency('rocksdb', method: 'pkg-config', include_type: 'system', re
 if rocksdb.found()
   bench_dependencies += rocksdb
   bench_args += '-DBENCH_ROCKSDB_VERSION="@0@"'.format(rocksdb.version())
+  if rocksdb.version().version_compare('>=10.7') # where it is RocksDB's own choice of cache
+    bench_args += '-DBENCH_ROCKSDB_CLOCK_CACHE'
+  endif
 endif
 
 lmdb = dependency('lmdb', method: 'pkg-config', required: false)

@@ -38,20 +38,34 @@ static void check(const char *error)
         bench_fail("RocksDB: %s", error);
 }
 
+static void set_tables(rocksdb_options_t *options, size_t cache_bytes)
+{
+#ifdef BENCH_ROCKSDB_CLOCK_CACHE
+    rocksdb_cache_t *cache = rocksdb_cache_create_hyper_clock(cache_bytes, 0);
+#else
+    rocksdb_cache_t *cache = rocksdb_cache_create_lru(cache_bytes);
+#endif
+    rocksdb_block_based_table_options_t *tables = rocksdb_block_based_options_create();
+    rocksdb_block_based_options_set_block_cache(tables, cache);
+    rocksdb_block_based_options_set_filter_policy(tables,
+                                                  rocksdb_filterpolicy_create_bloom_full(10));
+    rocksdb_options_set_block_based_table_factory(options, tables);
+    rocksdb_block_based_options_destroy(tables);
+    rocksdb_cache_destroy(cache);
+}
+
 /* The built-in timestamp comparator has no C function; it can only be named in text. */
 static rocksdb_options_t *make_options(const bench_store_config *config)
 {
     uint64_t limit = config->memory_bytes;
     char *text = bench_format(
         "create_if_missing=true;compression=kNoCompression;write_buffer_size=%zu;"
-        "max_background_jobs=%u;%s"
-        "block_based_table_factory={block_cache=%zu;filter_policy=bloomfilter:10:false}",
+        "max_background_jobs=%u;%s",
         limit != 0 ? FY_MIN(MEMTABLE_BYTES, limit / 8) : MEMTABLE_BYTES,
         FY_MAX(2, bench_processor_count()),
         config->history
             ? "comparator=leveldb.BytewiseComparator.u64ts;bottommost_compression=kZSTD;"
-            : "",
-        limit != 0 ? limit / 4 : CACHE_BYTES);
+            : "");
     rocksdb_options_t *defaults = rocksdb_options_create();
     rocksdb_options_t *options = rocksdb_options_create();
     char *error = NULL;
@@ -59,6 +73,7 @@ static rocksdb_options_t *make_options(const bench_store_config *config)
     check(error);
     rocksdb_options_destroy(defaults);
     free(text);
+    set_tables(options, limit != 0 ? limit / 4 : CACHE_BYTES);
     return options;
 }
 
