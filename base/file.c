@@ -120,6 +120,15 @@ fydb_status fy_file_open(const fy_dir *dir, const char *name, fy_open_mode mode,
     return outcome(error, mode == FY_OPEN_CREATE ? "create" : "open", dir, name);
 }
 
+fydb_status fy_file_open_needed(const fy_dir *dir, const char *name, fy_open_mode mode,
+                                fy_file *file)
+{
+    fydb_status status = fy_file_open(dir, name, mode, file);
+    if (status == FYDB_NOT_FOUND)
+        return FY_FAIL(FYDB_CORRUPT, "%s/%s is missing", dir->path, name);
+    return status;
+}
+
 void fy_file_close(fy_file *file)
 {
     if (file->dir != NULL)

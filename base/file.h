@@ -50,9 +50,17 @@ bool fy_file_name_parse(const char *name, const char *suffix, uint64_t *number);
 void fy_dir_blame(const fy_dir *dir, const char *name, uint64_t offset, const char *what);
 #define FY_FAIL_DAMAGED(dir, name, offset, what)                                                   \
     (fy_dir_blame(dir, name, offset, what), FYDB_CORRUPT)
+#define FY_FAIL_FOREIGN(dir, name)                                                                 \
+    FY_FAIL(FYDB_CORRUPT, "%s/%s belongs to another database, or was renamed", (dir)->path, name)
+#define FY_FAIL_VERSION(dir, name, found, known)                                                   \
+    FY_FAIL(FYDB_UNSUPPORTED, "%s/%s has format version %llu, and this build reads version %d",    \
+            (dir)->path, name, (unsigned long long)(found), known)
 
 FY_MUST_USE fydb_status fy_file_open(const fy_dir *dir, const char *name, fy_open_mode mode,
                                      fy_file *file);
+/* For a file that the database depends on: its absence is FYDB_CORRUPT. */
+FY_MUST_USE fydb_status fy_file_open_needed(const fy_dir *dir, const char *name, fy_open_mode mode,
+                                            fy_file *file);
 void fy_file_close(fy_file *file);
 FY_MUST_USE fydb_status fy_file_size(const fy_file *file, uint64_t *size);
 /* Replaces contents with up to size bytes from offset: fewer only at the end of the file. */

@@ -5,6 +5,7 @@ library_sources += files(
   'hash.c',
   'memory.c',
   'sort.c',
+  'threads.c',
   'timetext.c',
   'uring.c',
 )

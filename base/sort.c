@@ -98,3 +98,8 @@ void fy_sort_by_key(fy_sort_pair *pairs, fy_sort_pair *scratch, size_t count,
 {
     sort_from(&(key_sort){scratch, key_of, context}, pairs, count, 0);
 }
+
+int fy_compare_numbers(const void *a, const void *b)
+{
+    return (fy_load64(a) > fy_load64(b)) - (fy_load64(a) < fy_load64(b));
+}

@@ -15,3 +15,6 @@ typedef fydb_slice fy_sort_key_fn(const void *context, uint64_t item);
 /* Orders pairs by their items' keys, using rank as working space. */
 void fy_sort_by_key(fy_sort_pair *pairs, fy_sort_pair *scratch, size_t count,
                     fy_sort_key_fn *key_of, const void *context);
+
+/* For qsort and bsearch over uint64_t. */
+int fy_compare_numbers(const void *a, const void *b);
