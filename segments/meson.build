@@ -1,0 +1,15 @@
+library_sources += files(
+  'block.c',
+  'block_builder.c',
+  'builder.c',
+  'cache.c',
+  'fusion.c',
+  'key_tree.c',
+  'rewrite.c',
+  'run.c',
+  'run_source.c',
+  'run_writer.c',
+  'segment.c',
+  'time_index.c',
+  'tree_source.c',
+)
