@@ -33,6 +33,10 @@ library_dependencies = [
 # Each layer adds its files, and includes only the layers before it.
 library_sources = []
 subdir('base')
+subdir('journal')
+subdir('btree')
+subdir('segments')
+subdir('engine')
 
 libfydb = both_libraries(
   'fydb',

@@ -1,0 +1,48 @@
+/* engine/lockfile.h: how processes share a directory: one writer, and any number of readers.
+ *
+ * The writer publishes how far its journal has come through a mapping that is never synced. What
+ * survives of it is true, if stale, so it also helps recovery to tell damage from a torn tail.
+ */
+#pragma once
+#include "base/file.h"
+
+#include <stdatomic.h>
+
+#define FY_LOCK_NAME "lock"
+
+typedef struct {
+    _Atomic uint64_t database, process, written, durable;
+} fy_lock_words;
+
+/* Zeroed means closed. */
+typedef struct {
+    fy_file file;
+    fy_lock_words *words; /* a writer's */
+} fy_lockfile;
+
+/* FYDB_BUSY, naming the holder, if there is a writer. */
+FY_MUST_USE fydb_status fy_lockfile_open_writer(const fy_dir *dir, fy_lockfile *lock);
+/* Succeeds without a lock file too, as in a copy of the directory. */
+FY_MUST_USE fydb_status fy_lockfile_open_reader(const fy_dir *dir, fy_lockfile *lock);
+void fy_lockfile_close(fy_lockfile *lock);
+
+/* Sequence numbers; zero where nothing valid was published for this database. */
+FY_MUST_USE fydb_status fy_lockfile_read(const fy_lockfile *lock, uint64_t database,
+                                         uint64_t *written, uint64_t *durable);
+
+/* A check that any one flipped bit fails stands above the number, so one store publishes both. */
+FY_INLINE uint64_t fy_lock_word(uint64_t sequence)
+{
+    return sequence | (sequence ^ sequence >> 16 ^ sequence >> 32 ^ 0xa5a5) << 48;
+}
+
+FY_INLINE void fy_lockfile_publish(const fy_lockfile *lock, uint64_t written, uint64_t durable)
+{
+    atomic_store_explicit(&lock->words->written, fy_lock_word(written), memory_order_release);
+    atomic_store_explicit(&lock->words->durable, fy_lock_word(durable), memory_order_release);
+}
+
+/* Says that recovery is over, and that what is published holds for this database. */
+FY_MUST_USE fydb_status fy_lockfile_serve(const fy_lockfile *lock, uint64_t database);
+bool fy_lockfile_is_served(const fy_lockfile *lock);
+bool fy_lockfile_has_readers(const fy_lockfile *lock);
