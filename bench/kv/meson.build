@@ -26,8 +26,3 @@ if lmdb.found()
   bench_dependencies += lmdb
   bench_args += '-DBENCH_LMDB'
 endif
-
-have_engine = import('fs').exists('../../engine/meson.build')
-if not have_engine
-  bench_args += '-DBENCH_WITHOUT_ENGINE'
-endif

@@ -1,9 +1,5 @@
 /* FyDB on its default settings, through its public API. */
 #include "bench/kv/engines.h"
-
-#ifdef BENCH_WITHOUT_ENGINE
-const bench_engine bench_fydb = {.name = BENCH_SUBJECT};
-#else
 #include "bench/kv/store.h"
 #include "bench/system.h"
 
@@ -128,4 +124,3 @@ static const bench_store operations = {
 };
 
 const bench_engine bench_fydb = {BENCH_SUBJECT, fydb_library_version, &operations};
-#endif

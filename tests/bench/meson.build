@@ -9,9 +9,6 @@ test(
   suite: 'bench',
 )
 
-if not have_engine
-  subdir_done()
-endif
 test(
   'bench-harness',
   find_program('python3'),
