@@ -1,1 +1,2 @@
 install_headers('fydb.h')
+install_headers('fydb_files.h')
