@@ -1,2 +1,1 @@
-install_headers('fydb.h')
-install_headers('fydb_files.h')
+install_headers('fydb.h', 'fydb_datasets.h', 'fydb_files.h')
