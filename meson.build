@@ -37,6 +37,7 @@ subdir('journal')
 subdir('btree')
 subdir('segments')
 subdir('engine')
+subdir('datasets')
 
 libfydb = both_libraries(
   'fydb',
@@ -56,6 +57,10 @@ fydb_internal = declare_dependency(
   include_directories: includes,
   dependencies: library_dependencies,
 )
+
+subdir('sources')
+subdir('session')
+subdir('cli')
 
 if get_option('bench')
   subdir('bench')

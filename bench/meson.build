@@ -6,6 +6,7 @@ bench_args = []
 # Each folder adds to the lists above, and names its suites: NAME is `bench_NAME_suite` in C.
 bench_suites = []
 subdir('kv')
+subdir('datasets')
 
 fydb_bench = executable(
   'fydb-bench',

@@ -1,0 +1,3 @@
+bench_sources += files('orders.c', 'suite.c')
+bench_dependencies += fydb_session
+bench_suites += 'datasets'
