@@ -70,8 +70,12 @@ static fydb_status add_past(fy_rewrite *rewrite, const fy_entry *entry, fydb_tim
 
 FY_INLINE fydb_status add_newest(fy_rewrite *rewrite, const fy_entry *entry, bool *has_past)
 {
-    fydb_time until = entry->kind == FY_DELETED ? entry->time : cleared_after(rewrite, entry);
-    bool dead = entry->kind == FY_DELETED || until != FYDB_LATEST;
+    /* A sweep may have moved an older value to the past as lasting until the clearing. A delete
+     * has to last as long, to hide it. */
+    fydb_time until = cleared_after(rewrite, entry);
+    if (entry->kind == FY_DELETED && until == FYDB_LATEST)
+        until = entry->time;
+    bool dead = until != FYDB_LATEST;
     if (dead && !rewrite->keep_deletes) {
         fy_entry older;
         fy_lookup lookup = {entry->key, fy_hash(entry->key), rewrite->inputs.scan.cache,
