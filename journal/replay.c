@@ -50,8 +50,14 @@ static bool list_journal(void *context, const char *name)
 static fydb_status open_file(fy_replay *replay, uint64_t number)
 {
     fy_replayed_file opened = {.end = {.database = replay->database, .number = number}};
+    fy_file_name name = fy_journal_name(number);
     fydb_status status =
-        fy_file_open_needed(replay->dir, fy_journal_name(number).text, replay->mode, &opened.file);
+        number == replay->first_number
+            ? fy_file_open_needed(replay->dir, name.text, replay->mode, &opened.file)
+            : fy_file_open(replay->dir, name.text, replay->mode, &opened.file);
+    /* A writer has removed it since it was listed. If it is needed, the chain will fall short. */
+    if (status == FYDB_NOT_FOUND)
+        return FYDB_OK;
     if (status == FYDB_OK)
         status = fy_file_size(&opened.file, &opened.size);
     if (status == FYDB_OK)
