@@ -38,7 +38,11 @@ fydb_status fy_writer_lock(fydb *db, bool timed, const fydb_txn *txn)
         }
         pthread_cond_wait(&db->exclusive_ended, &db->writer);
     }
-    return FYDB_OK;
+    /* What a failed commit left in memory must not decide how later ones are refused. */
+    fydb_status status = fy_journal_check(db->journal);
+    if (FY_UNLIKELY(status != FYDB_OK))
+        pthread_mutex_unlock(&db->writer);
+    return status;
 }
 
 fydb_status fy_writer_finish(fydb *db, fydb_status status)

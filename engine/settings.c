@@ -17,8 +17,9 @@ static fydb_status check_name(const char *name, const char *what)
 static fydb_status finish_ops(fydb *db, fy_buffer *ops, fydb_status status, bool seal)
 {
     fy_commit commit = {fy_buffer_slice(ops), fy_buffer_slice(ops), 0, FY_UNTIMED, FYDB_SYNC};
+    /* Without ops, what was asked for is already so, but perhaps not yet durable. */
     if (status == FYDB_OK)
-        status = ops->size > 0 ? fy_commit_order(db, &commit) : fy_journal_check(db->journal);
+        status = ops->size > 0 ? fy_commit_order(db, &commit) : fy_journal_sync(db->journal);
     if (status == FYDB_OK && ops->size > 0 && seal && fy_seal(db, (fy_tree_load){0}) == FYDB_IO)
         status = FYDB_IO;
     fy_buffer_free(ops);
