@@ -4,6 +4,7 @@ subdir('sim')
 subdir('datasets')
 subdir('sources')
 subdir('cli')
+subdir('engine')
 if get_option('bench')
   subdir('bench')
 endif

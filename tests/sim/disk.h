@@ -58,7 +58,7 @@ typedef struct {
     sim_process *owner; /* NULL if the handle is free */
     sim_file *file;     /* NULL for the directory */
     bool writable;
-    uint8_t locks[2]; /* per byte: 0, or 1 + its fy_lock_mode */
+    uint8_t locks[4]; /* per byte: 0, or 1 + its fy_lock_mode */
 } sim_handle;
 
 typedef struct {
