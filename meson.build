@@ -39,21 +39,38 @@ subdir('segments')
 subdir('engine')
 subdir('datasets')
 
-libfydb = both_libraries(
-  'fydb',
+libfydb_inner = static_library(
+  'fydb-inner',
   library_sources,
   include_directories: includes,
   dependencies: library_dependencies,
   gnu_symbol_visibility: 'hidden',
+  pic: true,
+)
+libfydb = shared_library(
+  'fydb',
+  objects: libfydb_inner.extract_all_objects(recursive: false),
+  dependencies: library_dependencies,
   version: meson.project_version(),
   install: true,
 )
+libfydb_archive = custom_target(
+  output: 'libfydb.a',
+  input: libfydb_inner,
+  command: [find_program('scripts/seal-archive'), '@INPUT@', '@OUTPUT@', compiler.cmd_array()],
+  install: true,
+  install_dir: get_option('libdir'),
+)
 subdir('include')
-import('pkgconfig').generate(libfydb, description: 'A database that remembers')
+import('pkgconfig').generate(
+  libfydb,
+  description: 'A database that remembers',
+  libraries_private: library_dependencies,
+)
 
 # The project's own programs and tests also call the library's inner functions.
 fydb_internal = declare_dependency(
-  link_with: libfydb.get_static_lib(),
+  link_with: libfydb_inner,
   include_directories: includes,
   dependencies: library_dependencies,
 )

@@ -8,3 +8,4 @@ subdir('engine')
 if get_option('bench')
   subdir('bench')
 endif
+subdir('install')
