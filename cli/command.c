@@ -50,6 +50,7 @@ static const fy_option options[] = {
     {"totals", "skip|keep", FY_OPTION_CHOICE, AT(totals), "what to do with a last row of totals"},
     {"type", "COLUMN=TYPE", FY_OPTION_LIST, AT(types), "declare a column's type"},
     {"unique", NULL, FY_OPTION_FLAG, AT(unique), "refuse two rows with the same values"},
+    {"units", "skip|keep", FY_OPTION_CHOICE, AT(units), "what to do with a first row of units"},
     {"where", "COLUMN=VALUE", FY_OPTION_LIST, AT(where), "only such rows; also >= and <="},
     {"yes", NULL, FY_OPTION_FLAG, AT(yes), "go ahead; without it, only say what would go"},
 };
@@ -59,7 +60,7 @@ static const fy_option options[] = {
 const fy_command fy_commands[] = {
     {"import", FY_IMPORT, "DATASET [FILE...]",
      "key sync " COMMITS " at-from-name type skip-bad-rows allow-empty dry-run encoding date-order "
-     "decimal delimiter input-format skip-lines totals no-quotes keep-spaces memory quiet",
+     "decimal delimiter input-format skip-lines units totals no-quotes keep-spaces memory quiet",
      "Add and update rows from CSV, TSV or JSON, in one commit for each file"},
     {"export", FY_EXPORT, "DATASET", "as-of where limit row-ids format", "Print a dataset's rows"},
     {"list", FY_LIST, "", "as-of format", "List the datasets"},

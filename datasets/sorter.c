@@ -19,6 +19,7 @@ typedef struct {
     size_t used, count;
     uint64_t total;
     bool sealed;
+    fydb_status loss; /* the failure that lost some of its items */
     fy_spill spill;
     FY_ARRAY(uint64_t) run_ends;
     uint8_t apart[FY_CACHE_LINE];
@@ -128,9 +129,8 @@ static fydb_status spill_alone(sort_lane *lane, const item_head *head, const fy_
     return status != FYDB_OK ? status : end_run(lane);
 }
 
-fydb_status fy_sorter_add(fy_sorter *sorter, size_t lane_number, const fy_item *item)
+FY_INLINE fydb_status add_item(const fy_sorter *sorter, sort_lane *lane, const fy_item *item)
 {
-    sort_lane *lane = &sorter->lanes[lane_number];
     item_head head = {(uint32_t)item->key.size, (uint32_t)item->value.size, item->tag};
     size_t size = sizeof head + item->key.size + item->value.size;
     size_t overhead = 2 * sizeof(fy_sort_pair);
@@ -154,6 +154,14 @@ fydb_status fy_sorter_add(fy_sorter *sorter, size_t lane_number, const fy_item *
     pairs_of(sorter, lane)->item = lane->used;
     lane->used += size;
     return FYDB_OK;
+}
+
+fydb_status fy_sorter_add(fy_sorter *sorter, size_t lane, const fy_item *item)
+{
+    fydb_status status = add_item(sorter, &sorter->lanes[lane], item);
+    if (status != FYDB_OK)
+        sorter->lanes[lane].loss = status;
+    return status;
 }
 
 void fy_sorter_seal(fy_sorter *sorter, size_t lane)
@@ -257,8 +265,11 @@ static void list_inputs(fy_sorter *sorter)
 static fydb_status start_merge(fy_sorter *sorter)
 {
     size_t most = sorter->lane_count;
-    for (size_t i = 0; i < sorter->lane_count; i++)
+    for (size_t i = 0; i < sorter->lane_count; i++) {
+        if (sorter->lanes[i].loss != FYDB_OK)
+            return FY_FAIL(sorter->lanes[i].loss, "an earlier failure has lost some of the rows");
         most += sorter->lanes[i].run_ends.count;
+    }
     sorter->window_bytes = FY_MIN(FY_MAX(sorter->lane_bytes / 4 / most, 4 * FY_KIB), FY_MIB / 4);
     sorter->inputs = fy_alloc_zeroed(most, sizeof(sort_input));
     sorter->heap = fy_alloc_zeroed(most, sizeof(sort_input *));

@@ -4,6 +4,7 @@
  * with what is still in memory. Items of one key come by tag, if each lane was given them that way.
  *
  * Threading: lanes may be filled and sealed by different threads. Reading starts once all stopped.
+ * Failure:   once adding has failed, so does reading.
  */
 #pragma once
 #include "base/buffer.h"

@@ -365,7 +365,7 @@ static fydb_status put_next_id(void *context, const char *name)
 
 static void put_all(dumping *work, const fydb_stats *stats)
 {
-    put(work, FY_DUMP_HEADER);
+    put(work, FY_DUMP_HEADER "\n");
     if (stats->oldest_readable != FYDB_EARLIEST)
         put_released_states(work, FY_MIN(stats->oldest_readable, stats->last_commit));
     put_commits(work);
@@ -375,7 +375,7 @@ static void put_all(dumping *work, const fydb_stats *stats)
     put(work, "retention");
     put_time(work, stats->oldest_readable);
     put_number(work, stats->retention_ns);
-    put(work, FY_DUMP_TRAILER);
+    put(work, "\n" FY_DUMP_TRAILER "\n");
     flush(work);
 }
 

@@ -19,14 +19,21 @@ static bool is(const char *option, const char *word)
     return option != NULL && strcmp(option, word) == 0;
 }
 
+static fy_doubt read_doubt(const char *option)
+{
+    if (option == NULL)
+        return FY_DOUBT_REFUSE;
+    return is(option, "keep") ? FY_DOUBT_KEEP : FY_DOUBT_SKIP;
+}
+
 static fydb_status read_dialect(const fy_request *request, fy_dialect *dialect)
 {
     *dialect = (fy_dialect){.format = fy_format_named(request->input_format),
                             .no_quotes = request->no_quotes,
                             .keep_spaces = request->keep_spaces,
                             .header_known = request->skip_lines != NULL};
-    if (request->totals != NULL)
-        dialect->totals = is(request->totals, "keep") ? FY_TOTALS_KEEP : FY_TOTALS_SKIP;
+    dialect->units = read_doubt(request->units);
+    dialect->totals = read_doubt(request->totals);
     const char *delimiter = request->delimiter;
     if (is(delimiter, "tab") || is(delimiter, "\\t"))
         delimiter = "\t";

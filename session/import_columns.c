@@ -174,6 +174,20 @@ static void report_key(const fy_import *import)
                import->guessed_key ? ", its first column" : "");
 }
 
+static void report_types(const fy_import *import)
+{
+    const fydb_schema *schema = import->batch->schema;
+    size_t width = schema->columns.count - fy_schema_is_generated(schema), shown = 0;
+    char text[400] = "";
+    for (size_t size = 0; shown < width && size < sizeof text - 100; shown++) {
+        const fydb_column *column = fydb_schema_column(schema, shown);
+        size += (size_t)snprintf(text + size, 100, "%s%.80s %s", shown > 0 ? ", " : "",
+                                 column->name, fydb_type_name(column->type));
+    }
+    fy_say(import->call, "  its columns are %s%s", text,
+           shown < width ? ", and more that describe shows" : "");
+}
+
 static void report_columns(const fy_import *import)
 {
     const fydb_schema *old = import->batch->old->schema, *schema = import->batch->schema;
@@ -208,10 +222,12 @@ void fy_import_report(const fy_import *import)
 {
     fy_call *call = import->call;
     const fy_row_source *source = import->source;
-    if (import->batch->old->schema == NULL)
+    if (import->batch->old->schema == NULL) {
         report_key(import);
-    else
+        report_types(import);
+    } else {
         report_columns(import);
+    }
     report_readings(import);
     if (source->title_lines > 0)
         fy_say(call, "  took line %" PRIu64 " as the header, and passed over the title above it",

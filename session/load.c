@@ -297,31 +297,54 @@ static fydb_status load_line(loading *work, fydb_slice line)
     return work->malformed ? FY_FAIL(FYDB_INVALID, "this is not as dump writes it") : status;
 }
 
+/* A dump escapes its own line ends, so those that a transfer has changed do no harm. */
+static fydb_slice take_line(fydb_slice *text)
+{
+    const uint8_t *bytes = text->data;
+    const uint8_t *end = memchr(bytes, '\n', text->size);
+    fydb_slice line = {bytes, end != NULL ? (size_t)(end - bytes) : text->size};
+    *text = fy_slice_after(*text, line.size + (end != NULL));
+    line.size -= line.size > 0 && bytes[line.size - 1] == '\r';
+    return line;
+}
+
+static bool take_trailer(fydb_slice *text)
+{
+    fydb_slice trailer = fy_slice_of_string("\n" FY_DUMP_TRAILER);
+    while (text->size > 0 && fy_slice_bytes(*text)[text->size - 1] <= ' ')
+        text->size--;
+    if (text->size < trailer.size)
+        return false;
+    text->size -= trailer.size;
+    return memcmp(fy_slice_bytes(*text) + text->size, trailer.data, trailer.size) == 0;
+}
+
+static bool is_blank(fydb_slice line)
+{
+    while (line.size > 0 && fy_slice_bytes(line)[0] == ' ')
+        line = fy_slice_after(line, 1);
+    return line.size == 0;
+}
+
 static fydb_status load_lines(loading *work, const fy_input *input)
 {
-    fydb_slice header = fy_slice_of_string(FY_DUMP_HEADER),
-               trailer = fy_slice_of_string(FY_DUMP_TRAILER);
-    fydb_slice text = input->bytes;
-    if (!fy_slice_starts_with(text, header))
-        return FY_FAIL(FYDB_INVALID, "this is no dump of a version that this program reads, or its "
-                                     "line ends were changed");
-    if (!fy_slice_equal(fy_slice_after(text, text.size - trailer.size), trailer))
+    fy_sink *sink = work->call->sink;
+    fydb_slice text = input->bytes, unreleased = text;
+    if (!fy_slice_equal(take_line(&text), fy_slice_of_string(FY_DUMP_HEADER)))
+        return FY_FAIL(FYDB_INVALID, "line 1: this is no dump, or not of a version that is known");
+    if (!take_trailer(&text))
         return FY_FAIL(FYDB_INVALID, "the dump is cut short; nothing was loaded");
-    const char *at = (const char *)text.data + header.size, *released = at;
-    const char *last = (const char *)text.data + text.size - trailer.size;
-    for (uint64_t number = 2; at <= last; number++) {
-        const char *end = memchr(at, '\n', (size_t)(last - at) + 1);
-        fydb_status status = load_line(work, (fydb_slice){at, (size_t)(end - at)});
+    for (uint64_t number = 2; text.size > 0; number++) {
+        fydb_slice line = take_line(&text);
+        fydb_status status = is_blank(line) ? FYDB_OK : load_line(work, line);
         if (status != FYDB_OK) {
             fy_error_wrap("the database is incomplete: line %" PRIu64, number);
             return status;
         }
-        at = end + 1;
-        if ((size_t)(at - released) > RELEASE_BYTES) {
-            fy_input_release(input, (fydb_slice){released, (size_t)(at - released)});
-            work->call->sink->progress(work->call->sink, "loading",
-                                       (size_t)(at - (const char *)text.data), text.size);
-            released = at;
+        if (unreleased.size - text.size > RELEASE_BYTES) {
+            fy_input_release(input, (fydb_slice){unreleased.data, unreleased.size - text.size});
+            sink->progress(sink, "loading", input->bytes.size - text.size, input->bytes.size);
+            unreleased = text;
         }
     }
     return end_commit(work);

@@ -49,8 +49,8 @@ typedef struct {
     const char *author, *note, *memory;
     bool yes, dry_run;
     /* Importing: */
-    const char *key, *input_format, *encoding, *delimiter, *skip_lines, *totals, *date_order,
-        *decimal;
+    const char *key, *input_format, *encoding, *delimiter, *skip_lines, *units, *totals,
+        *date_order, *decimal;
     bool sync, allow_empty, skip_bad_rows, no_quotes, keep_spaces;
     /* Changing a schema or tag: */
     fy_words types, add_columns, drop_columns, renames;

@@ -269,16 +269,16 @@ static fydb_status check_fields(fy_records *records)
 
 fydb_status fy_csv_next(fy_records *records)
 {
-    fy_totals totals = records->source->dialect.totals;
+    fy_doubt totals = records->source->dialect.totals;
     for (;;) {
         fydb_status status = fy_csv_split(records);
         if (status != FYDB_OK)
             return status;
         if (is_blank_record(records))
             continue;
-        if (totals == FY_TOTALS_KEEP || !is_totals_row(records))
+        if (totals == FY_DOUBT_KEEP || !is_totals_row(records))
             return check_fields(records);
-        if (totals == FY_TOTALS_REFUSE)
+        if (totals == FY_DOUBT_REFUSE)
             return FY_FAIL(FYDB_INVALID,
                            "line %" PRIu64 ": the last row looks like a row of totals; use "
                            "--totals skip to leave it out, or --totals keep if it is data",

@@ -9,7 +9,8 @@
 typedef struct {
     fy_chunk from; /* the rest of the file, starting with this record */
     size_t width, filled;
-    bool first_filled, last_filled, numeric, comment, blank_follows, needless_quotes;
+    uint64_t filled_bits, numeric_bits; /* a bit for each field, modulo 64 */
+    bool first_filled, last_filled, comment, blank_follows, needless_quotes;
 } shape;
 
 /* The first records that are not blank, up to any that cannot be split. */
@@ -38,8 +39,10 @@ static shape shape_of(const fy_records *records, fy_chunk from)
     result.first_filled = fields[0].text.size > 0;
     result.last_filled = fields[result.width - 1].text.size > 0;
     result.comment = fy_slice_starts_with(fields[0].text, fy_slice_of_string("#"));
-    for (size_t i = 0; i < result.width; i++)
-        result.numeric |= fy_csv_looks_numeric(fields[i].text);
+    for (size_t i = 0; i < result.width; i++) {
+        result.filled_bits |= (uint64_t)(fields[i].text.size > 0) << i % 64;
+        result.numeric_bits |= (uint64_t)fy_csv_looks_numeric(fields[i].text) << i % 64;
+    }
     return result;
 }
 
@@ -117,7 +120,8 @@ static size_t find_header(const probe *found)
     while (at < found->count && is_title(&found->shapes[at], found->usual_width))
         at++;
     bool convincing = at < found->count && found->shapes[at].width == found->usual_width &&
-                      !found->shapes[at].numeric && 2 * found->usual_count > found->count - at;
+                      found->shapes[at].numeric_bits == 0 &&
+                      2 * found->usual_count > found->count - at;
     return convincing ? at : 0;
 }
 
@@ -194,6 +198,24 @@ static fydb_status read_header(fy_row_source *source, const shape *rows, size_t 
     return status;
 }
 
+/* A first row with no label, and with words only above columns of numbers. */
+static fydb_status check_units(fy_row_source *source, const shape *rows, size_t row_count)
+{
+    bool units = source->dialect.units != FY_DOUBT_KEEP && row_count > 2 && !rows[0].first_filled &&
+                 rows[0].numeric_bits == 0;
+    for (size_t i = 1; units && i < row_count; i++)
+        units = rows[i].first_filled &&
+                (rows[0].filled_bits & rows[i].filled_bits & ~rows[i].numeric_bits) == 0;
+    if (units && source->dialect.units == FY_DOUBT_REFUSE)
+        return FY_FAIL(FYDB_INVALID,
+                       "line %" PRIu64 ": the first row looks like a row of units; use --units "
+                                       "skip to leave it out, or --units keep if it is data",
+                       rows[0].from.line);
+    if (units)
+        source->body = rows[1].from;
+    return FYDB_OK;
+}
+
 fydb_status fy_csv_open(fy_row_source *source)
 {
     const fy_dialect *dialect = &source->dialect;
@@ -217,5 +239,8 @@ fydb_status fy_csv_open(fy_row_source *source)
     if (header > 0)
         source->body = found.shapes[header].from;
     size_t first_row = FY_MIN(header + 1, found.count);
-    return read_header(source, found.shapes + first_row, found.count - first_row);
+    status = read_header(source, found.shapes + first_row, found.count - first_row);
+    return status != FYDB_OK
+               ? status
+               : check_units(source, found.shapes + first_row, found.count - first_row);
 }

@@ -145,6 +145,13 @@ static fydb_status try_type(fy_evidence *evidence, const fy_field *field, fydb_t
     return FYDB_OK;
 }
 
+/* Whether a point is followed by anything but one zero, which some programs add to any integer. */
+static bool has_decimals(fydb_slice text)
+{
+    const char *point = memchr(text.data, '.', text.size);
+    return point != NULL && !(point == (const char *)text.data + text.size - 2 && point[1] == '0');
+}
+
 fydb_status fy_evidence_observe(fy_evidence *evidence, const fy_field *field, uint64_t line,
                                 fy_scratch *scratch)
 {
@@ -152,7 +159,8 @@ fydb_status fy_evidence_observe(fy_evidence *evidence, const fy_field *field, ui
     if (field->text.size == 0)
         return FYDB_OK;
     evidence->any_value = true;
-    evidence->any_bare |= field->kind == FY_FIELD_BARE;
+    evidence->any_section |=
+        evidence->is_key && field->kind == FY_FIELD_BARE && has_decimals(field->text);
     unsigned types = evidence->fits[0] | evidence->fits[1] | evidence->fits[2];
     if (evidence->least == FYDB_NULL)
         types &= plausible_types(field);
@@ -175,7 +183,7 @@ void fy_evidence_join(fy_evidence *evidence, const fy_evidence *other)
     evidence->features |= other->features;
     evidence->any_value |= other->any_value;
     evidence->any_empty |= other->any_empty;
-    evidence->any_bare |= other->any_bare;
+    evidence->any_section |= other->any_section;
     keep_example(&evidence->two_ways, fy_slice_of_string(other->two_ways.text),
                  other->two_ways.line);
     keep_example(&evidence->comma, fy_slice_of_string(other->comma.text), other->comma.line);
@@ -293,9 +301,11 @@ static fydb_status decide_column(const fy_evidence *column, const file_habits *h
                  (style == FY_STYLE_POINT || numbers == 0);
     reading->style = plain && !column->declared ? FY_STYLE_PLAIN : style;
     /* As keys, 1.1 and 1.10 are two sections or versions, not one number. */
-    if (reading->type == FYDB_DECIMAL && column->is_key && column->least == FYDB_NULL &&
-        column->any_bare)
-        *reading = (fy_reading){.type = FYDB_TEXT};
+    if (reading->type == FYDB_DECIMAL && column->is_key && column->least == FYDB_NULL) {
+        if (column->any_section)
+            *reading = (fy_reading){.type = FYDB_TEXT};
+        *settled &= column->any_section;
+    }
     *settled &= reading->style == FY_STYLE_PLAIN &&
                 !(reading->type == FYDB_DECIMAL && habits->conventions->delimiter == ';' &&
                   numbers != BIT(FY_STYLE_POINT));

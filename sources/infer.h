@@ -39,7 +39,8 @@ typedef struct {
     /* Gathered: */
     unsigned fits[FY_STYLE_COUNT]; /* a bit for each type */
     unsigned features;
-    bool any_value, any_empty, any_bare;
+    bool any_value, any_empty;
+    bool any_section; /* a bare field such as 1.10 */
     fy_example two_ways, comma;
 } fy_evidence;
 

@@ -232,12 +232,17 @@ static fydb_status check_escapes(parsing *work, const char *end, const char **ch
     return FYDB_OK;
 }
 
-static fydb_status explain(parsing *work, yajl_status outcome, uint64_t line)
+/* Shows the text around the place, since a whole file may be one line. */
+static fydb_status explain(parsing *work, yajl_status outcome, const char *place)
 {
     if (outcome != yajl_status_error)
         return work->status;
     unsigned char *cause = yajl_get_error(work->parser, 0, NULL, 0);
-    fy_error_set("line %" PRIu64 ": this is not JSON: %.*s", line,
+    fydb_slice text = work->source->body.bytes;
+    size_t offset = (size_t)(place - (const char *)text.data);
+    text = fy_slice_after(text, offset - FY_MIN(offset, 20));
+    fy_error_set("line %" PRIu64 ": this is not JSON near `%.*s`: %.*s", line_at(work, place),
+                 (int)FY_MIN(text.size, 32), (const char *)text.data,
                  (int)strcspn((const char *)cause, "\n"), (const char *)cause);
     yajl_free_error(work->parser, cause);
     return FYDB_INVALID;
@@ -247,6 +252,8 @@ static fydb_status parse_all(parsing *work)
 {
     fydb_slice rest = work->source->body.bytes;
     const char *checked = rest.data, *end = checked + rest.size;
+    if (rest.size == 0)
+        return FY_FAIL(FYDB_INVALID, "the file is empty");
     work->counted = rest.data;
     while (rest.size > 0) {
         /* A piece ends neither inside a character nor inside a line end. */
@@ -262,12 +269,12 @@ static fydb_status parse_all(parsing *work)
             return status;
         yajl_status outcome = yajl_parse(work->parser, piece.data, piece.size);
         if (outcome != yajl_status_ok)
-            return explain(work, outcome, current_line(work));
+            return explain(work, outcome, work->piece + yajl_get_bytes_consumed(work->parser));
         line_at(work, work->piece + piece.size);
         fy_input_release(work->source->input, piece);
         rest = fy_slice_after(rest, piece.size);
     }
-    return explain(work, yajl_complete_parse(work->parser), work->line);
+    return explain(work, yajl_complete_parse(work->parser), end);
 }
 
 fydb_status fy_json_open(fy_row_source *source)

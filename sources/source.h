@@ -11,7 +11,8 @@
 #include "sources/format.h"
 #include "sources/input.h"
 
-typedef enum { FY_TOTALS_REFUSE, FY_TOTALS_KEEP, FY_TOTALS_SKIP } fy_totals;
+/* What to do with a row that may be no data. */
+typedef enum { FY_DOUBT_REFUSE, FY_DOUBT_KEEP, FY_DOUBT_SKIP } fy_doubt;
 
 /* Zero in any field means "find out". */
 typedef struct {
@@ -20,8 +21,8 @@ typedef struct {
     bool no_quotes;   /* quotation marks are ordinary characters */
     bool keep_spaces; /* around unquoted fields */
     bool header_known;
-    uint64_t skip_lines; /* before the header, if that is known */
-    fy_totals totals;
+    uint64_t skip_lines;    /* before the header, if that is known */
+    fy_doubt units, totals; /* in the first row, and in the last */
 } fy_dialect;
 
 typedef enum {

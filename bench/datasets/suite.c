@@ -186,10 +186,13 @@ static void run_peer(const workload *work)
     const char *create =
         "CREATE TABLE orders (id INTEGER PRIMARY KEY, customer TEXT, product TEXT, "
         "city TEXT, quantity INTEGER, price DECIMAL(9, 2), day DATE, status TEXT)";
+    /* With its default cache of 2 MB, SQLite takes several times as long. */
+    const char *setting =
+        sqlite ? "PRAGMA cache_size = -262144" : "SET enable_progress_bar = false";
     bench_dir_create(work->database);
     uint64_t start = bench_now_ns();
-    bool done = run_program((const char *const[]){program, path, create, load, NULL}, output,
-                            sizeof output);
+    bool done = run_program((const char *const[]){program, path, setting, create, load, NULL},
+                            output, sizeof output);
     bench_record(job, "import", bench_seconds_since(start), NULL);
     bench_record(job, "disk", (double)bench_dir_bytes(work->database), NULL);
     const char *const check[] = {

@@ -111,6 +111,15 @@ class Spellings(Case):
         self.load(content, "--totals", "keep")
         self.assertIn("Total,3", self.export())
 
+    def test_a_row_of_units_is_a_question(self):
+        content = "item,mass\n,kg\nx,1\ny,2\n"
+        self.refused(["import", "t", self.file(content)], "line 2", "--units")
+        self.load(content, "--units", "skip")
+        self.assertIn("item text, mass integer", self.said)
+        self.assertEqual(self.export(), "item,mass\nx,1\ny,2\n")
+        self.load(content, "--units", "keep", dataset="u")
+        self.assertEqual(self.ctl("export", "u"), content)
+
     def test_dialect_flags(self):
         self.load('a|b\nx|y\nk|v\n1| "q" r\n', "--skip-lines=2",
                   "--delimiter=|", "--no-quotes", "--keep-spaces")
@@ -160,6 +169,11 @@ class Types(Case):
     def test_keys_that_look_like_decimals_stay_apart(self):
         self.load("section,b\n1.1,x\n1.10,y\n", "--key", "section")
         self.assertEqual(self.export(), "section,b\n1.1,x\n1.10,y\n")
+
+    def test_keys_that_are_whole_numbers_match_with_any_point(self):
+        self.load("k,v\n10.0,x\n9.0,y\n")
+        self.load("k,v\n9,z\n")
+        self.assertEqual(self.export(), "k,v\n9,z\n10.0,x\n")
 
     def test_a_declared_type_is_kept_and_enforced(self):
         self.load("a,b,c,d\n007,1e300,\\x00ff,12:30\n", "--type=a=integer",
@@ -221,6 +235,7 @@ class Faults(Case):
                 ('{"k":1}\n{"k":2,}\n', ["line 2", "not JSON"]),
                 ('[{"k":1},\n2]', ["line 2", "object"]),
                 ('[{"k":1}', ["not JSON"]),
+                ('[{"k":1},{"k":NaN}]', ["not JSON near", "NaN"]),
                 ('{"k":1,"k":2}', ["line 1", "twice"]),
                 ('{"k":1}\n{"k":"\\ud800"}', ["line 2", "half"]),
                 ('{"k":' + "[" * 5000, ["nested"])]:

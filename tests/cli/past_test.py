@@ -288,6 +288,13 @@ class Dumps(Days):
         self.assertEqual(self.stats()["retention"], "86400s")
         self.refused(["export", "t", "--as-of", day(4)], "oldest")
 
+    def test_a_dump_survives_other_line_ends(self):
+        self.sync('k,v\n1,"a\r"\n')
+        dump = self.ctl("dump")
+        self.new_database()
+        self.ctl("load", self.file(dump.replace("\n", "\r\n \r\n")))
+        self.assertEqual(self.ctl("dump"), dump)
+
     def test_load_refuses_a_cut_dump_and_a_used_database(self):
         self.sync("k\n1\n")
         dump = self.ctl("dump")

@@ -1,6 +1,8 @@
 #include "datasets/sorter.h"
 #include "tests/support/support.h"
 
+#include <stdlib.h>
+
 #define ITEMS 30000
 
 /* An item follows from its tag. Keys repeat and share prefixes; a few values exceed a lane. */
@@ -50,9 +52,25 @@ static void items_come_by_key_and_tag_whatever_the_budget(void **state)
     check_sort(FY_MIB, 3, ITEMS);
 }
 
+static void a_failure_to_spill_is_not_forgotten(void **state)
+{
+    fy_sorter *sorter;
+    static const uint8_t large[100000];
+    fy_item item = {TEXT("key"), {large, sizeof large}, 0};
+    assert_ok(fy_sorter_open(1, 1, &sorter));
+    setenv("TMPDIR", "/dev/null", 1);
+    assert_status(FYDB_IO, fy_sorter_add(sorter, 0, &item));
+    unsetenv("TMPDIR");
+    assert_ok(fy_sorter_add(sorter, 0, &item));
+    assert_status(FYDB_IO, fy_sorter_next(sorter, &item));
+    fy_sorter_close(sorter);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
-        cmocka_unit_test(items_come_by_key_and_tag_whatever_the_budget)};
+        cmocka_unit_test(items_come_by_key_and_tag_whatever_the_budget),
+        cmocka_unit_test(a_failure_to_spill_is_not_forgotten),
+    };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
