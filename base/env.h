@@ -50,6 +50,9 @@ struct fy_env {
     int (*reserve)(const fy_env *env, int file, uint64_t offset, uint64_t size);
     int (*truncate)(const fy_env *env, int file, uint64_t size);
     int (*map)(const fy_env *env, int file, size_t size, fy_map_mode mode, void **address);
+    /* Maps a reserved, page-aligned range so that storing to it is as good as writing it. Fails
+     * where a store could later fault for lack of room. May be NULL. */
+    int (*map_to_write)(const fy_env *env, int file, uint64_t offset, size_t size, void **address);
     void (*unmap)(const fy_env *env, void *address, size_t size);
 
     /* Locks one byte for this open file, without waiting: EAGAIN if another holds it. */

@@ -5,12 +5,18 @@
 #include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
+#include <linux/magic.h>
 #include <stdio.h>
 #include <sys/mman.h>
 #include <sys/random.h>
 #include <sys/stat.h>
+#include <sys/vfs.h>
 #include <time.h>
 #include <unistd.h>
+
+#ifndef MADV_POPULATE_WRITE
+#define MADV_POPULATE_WRITE 23 /* Linux 5.14; older kernels refuse it */
+#endif
 
 static int result_of(long returned)
 {
@@ -171,6 +177,25 @@ static int system_map(const fy_env *env, int file, size_t size, fy_map_mode mode
     return 0;
 }
 
+static int system_map_to_write(const fy_env *env, int file, uint64_t offset, size_t size,
+                               void **address)
+{
+    /* These two overwrite reserved blocks in place. Others may copy on write, and need room then.
+     */
+    struct statfs facts;
+    if (fstatfs(file, &facts) != 0 ||
+        (facts.f_type != EXT4_SUPER_MAGIC && facts.f_type != TMPFS_MAGIC))
+        return ENOSYS;
+    *address = mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_SHARED, file, (off_t)offset);
+    if (*address == MAP_FAILED)
+        return errno;
+    /* Takes the faults now, as an error instead of a signal. */
+    int error = result_of(madvise(*address, size, MADV_POPULATE_WRITE));
+    if (error != 0)
+        munmap(*address, size);
+    return error;
+}
+
 static void system_unmap(const fy_env *env, void *address, size_t size)
 {
     munmap(address, size);
@@ -210,7 +235,7 @@ static uint64_t system_random(const fy_env *env)
     .size = system_size, .read = system_read, .write = system_write, .sync = system_sync,          \
     .start_sync = system_start_sync, .reserve = system_reserve, .truncate = system_truncate,       \
     .map = system_map, .unmap = system_unmap, .lock = system_lock, .is_locked = system_is_locked,  \
-    .now = system_now, .random = system_random
+    .map_to_write = system_map_to_write, .now = system_now, .random = system_random
 
 const fy_env *fy_env_system(bool use_io_uring)
 {

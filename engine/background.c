@@ -10,7 +10,9 @@
 /* Retention by age is applied this many times in each age, but no more than once a minute. */
 #define RETENTION_STEPS 16
 #define LEAST_RETENTION_STEP_NS (60 * FY_SECOND_NS)
-#define UNPACED_RUNS 16
+#define UNPACED_RUNS 24
+/* Merges keep reads fast for this long after one. */
+#define READ_LATELY_NS (10 * FY_SECOND_NS)
 
 fydb_status fy_db_note_failure(fydb *db, fydb_status status)
 {
@@ -186,6 +188,22 @@ static void apply_retention_if_due(fydb *db, int64_t *applied_at)
         return; /* The next attempt, or the next commit, reports what is wrong. */
 }
 
+void fy_db_wake_merges(fydb *db)
+{
+    FY_STORE(&db->was_read, true);
+    int64_t now = fy_monotonic_ns();
+    if (atomic_exchange(&db->read_lately_until, now + READ_LATELY_NS) < now)
+        pthread_cond_broadcast(&db->changed);
+}
+
+static fy_urge urge_for(fydb *db, bool idle)
+{
+    FY_STORE(&db->was_read, false);
+    if (idle)
+        return FY_URGE_IDLE;
+    return fy_monotonic_ns() < FY_LOAD(&db->read_lately_until) ? FY_URGE_DUE : FY_URGE_UNREAD;
+}
+
 static void run_merges(fydb *db, size_t slot)
 {
     fy_thread_lower_priority();
@@ -203,8 +221,7 @@ static void run_merges(fydb *db, size_t slot)
         const fy_state *seen = FY_LOAD(&db->state);
         bool finished;
         fydb_status status =
-            now < retry_at ? FYDB_END
-                           : fy_merge_step(db, slot, idle ? FY_URGE_IDLE : FY_URGE_DUE, &finished);
+            now < retry_at ? FYDB_END : fy_merge_step(db, slot, urge_for(db, idle), &finished);
         if (status != FYDB_OK && status != FYDB_END && status != FYDB_CONFLICT)
             retry_at = now + (status == FYDB_CORRUPT ? DAMAGE_RETRY_NS : TICK_NS);
         if (slot == FY_IDLE_MERGE)

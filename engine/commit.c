@@ -3,6 +3,10 @@
 #include "engine/db.h"
 
 #define JOURNAL_BYTES_PER_KEY 128
+/* A commit of this many versions outlasts the next whole microsecond, and takes that as its time:
+ * the digits that this drops are noise, which history would store with every version. */
+#define ROUNDED_VERSIONS 64
+#define MICROSECOND_NS 1000
 /* Beyond this many runs, merging is the writer's own job, and its failure the writer's too. */
 #define MAX_RUNS 48
 
@@ -76,7 +80,10 @@ fydb_status fy_choose_time(const fydb *db, fydb_time *time)
 /* The live tree has room. Nothing can fail once anything has changed. */
 FY_INLINE fydb_status order(fydb *db, fy_commit *commit)
 {
+    bool is_now = commit->time == FYDB_LATEST;
     fydb_status status = commit->time != FY_UNTIMED ? fy_choose_time(db, &commit->time) : FYDB_OK;
+    if (is_now && commit->versions >= ROUNDED_VERSIONS)
+        commit->time += (MICROSECOND_NS - commit->time % MICROSECOND_NS) % MICROSECOND_NS;
     if (status == FYDB_OK && commit->admin_ops.size > 0)
         status = fy_admin_prepare(&db->admin, commit->admin_ops);
     if (status == FYDB_OK)

@@ -226,6 +226,7 @@ static fydb_status place(fydb_cursor *cursor, heading towards)
 {
     if (cursor->txn != NULL && fy_buffer_set(&cursor->read_start, cursor->position) != FYDB_OK)
         return FYDB_NO_MEMORY;
+    fy_db_note_read(cursor->view->db);
     cursor->heading = towards;
     cursor->fusion.scan.backward = towards == BACKWARD;
     return fy_fusion_seek(&cursor->fusion, cursor->position);

@@ -18,6 +18,7 @@ struct fydb {
     _Atomic(fy_state *) state; /* replaced under mutex */
     fy_cache *cache;
     fy_view_pool views;
+    atomic_bool was_read; /* since the merge threads last looked */
 
     /* Fixed once open. */
     fydb_options options;
@@ -63,8 +64,17 @@ struct fydb {
     pthread_t threads[1 + FY_FOREGROUND_MERGE];
     size_t thread_count;
 
+    _Atomic int64_t read_lately_until;
     _Atomic uint64_t run_ids, overflows, merge_count, segment_bytes_written;
 };
+
+void fy_db_wake_merges(fydb *db);
+
+FY_INLINE void fy_db_note_read(fydb *db)
+{
+    if (FY_UNLIKELY(!atomic_load_explicit(&db->was_read, memory_order_relaxed)))
+        fy_db_wake_merges(db);
+}
 
 /* ---- recover.c ---- */
 

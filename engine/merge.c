@@ -2,9 +2,6 @@
 
 #include "engine/db.h"
 
-/* History is compressed quickly when young, and better once it has been merged. */
-#define MERGED_ZSTD_LEVEL 3
-
 typedef struct {
     fydb *db;
     const fy_merge *merge;
@@ -64,7 +61,8 @@ static fydb_status judge(void *context, const fy_segment *segment, fy_file_fate 
         if (facts->max_release <= retention->horizon &&
             !fy_retention_has_tag(retention, facts->min_time, facts->max_until))
             *fate = FY_FILE_DROP;
-        else if (fy_sieve_releases(&work->sieve, segment, work->merge->thorough))
+        else if (fy_sieve_releases(&work->sieve, segment, work->merge->thorough) ||
+                 (work->merge->thorough && facts->packed != FY_DENSE))
             *fate = FY_FILE_REWRITE;
     } else if ((facts->dead > 0 && work->rewrite.older_count == 0) ||
                fy_sieve_has_clearing(&work->sieve, segment) ||
@@ -88,7 +86,8 @@ static fydb_status open_step(step *work, size_t inputs)
     rewrite->cleared_after = work->sieve.cleared.count > 0 ? cleared_after : NULL;
     rewrite->judge = judge;
     rewrite->context = work;
-    rewrite->present.builder.packed = (db->options.flags & FYDB_COMPRESS) != 0;
+    rewrite->present.builder.packed =
+        (db->options.flags & FYDB_COMPRESS) != 0 ? FY_QUICK : FY_PLAIN;
     rewrite->present.swept = work->checkpoint->time;
     rewrite->past.tag_generation = work->checkpoint->retention.tag_generation;
     return status;
@@ -130,8 +129,9 @@ static void add_inputs(step *work)
     rewrite->older = runs->items + older;
     rewrite->older_count = runs->count - older;
     rewrite->of_history = merge->of_history;
-    if (merge->of_history)
-        rewrite->past.builder.zstd_level = MERGED_ZSTD_LEVEL;
+    fy_builder *output = merge->of_history ? &rewrite->past.builder : &rewrite->present.builder;
+    if (output->packed != FY_PLAIN)
+        output->packed = FY_DENSE;
 }
 
 /* Whether the step has only passed a whole run through. */

@@ -9,7 +9,8 @@
 enum { FY_PROMPT_MERGE, FY_IDLE_MERGE, FY_FOREGROUND_MERGE, FY_MERGE_SLOTS };
 
 typedef enum {
-    FY_URGE_DUE,         /* what keeps the number of runs and released history in bounds */
+    FY_URGE_UNREAD,      /* what keeps the number of runs and released history in bounds */
+    FY_URGE_DUE,         /* also what keeps reads fast */
     FY_URGE_IDLE,        /* also what is worth doing when nothing else is going on */
     FY_URGE_ALL_CURRENT, /* every run, leaving nothing that could be removed */
     FY_URGE_ALL_HISTORY,

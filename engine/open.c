@@ -8,7 +8,7 @@
 /* A clean close leaves at most this much to replay. */
 #define KEPT_JOURNAL_BYTES FY_MIB
 /* Short-lived programs would never finish a merge, unless closing did so. */
-#define CLOSING_RUNS 8
+#define CLOSING_RUNS 16
 
 static fydb_status settle_size(size_t *bytes, size_t standard, const char *name)
 {

@@ -1,11 +1,13 @@
-/* Which runs to merge. Runs of similar size are merged four or more at a time, which bounds both
- * how many overlap and how often a version is rewritten by the logarithm of the data's size.
+/* Which runs to merge. Runs of similar size are merged several at a time, which bounds both how
+ * many overlap and how often a version is rewritten by the logarithm of the data's size. While
+ * nobody reads, overlap costs nothing, so more runs gather and less is rewritten.
  */
 #include "engine/merge.h"
 
 #define LEAST_INPUTS 4
-/* With this many runs, neighbours are merged even if their sizes differ. */
-#define CROWDED_RUNS 12
+#define LEAST_UNREAD_INPUTS 12
+/* With this many runs more than that, neighbours are merged even if their sizes differ. */
+#define CROWDING_RUNS 8
 /* When idle, a run is rewritten to take in newer ones of at least this part of its weight. */
 #define IDLE_CURRENT_RATIO 8
 #define IDLE_HISTORY_RATIO 2
@@ -46,6 +48,7 @@ typedef struct {
     const fy_run_list *runs;
     const fy_merge *slots;
     bool of_history;
+    size_t least_inputs;
     size_t first, end; /* the choice */
 } candidates;
 
@@ -84,17 +87,21 @@ static bool choose_similar(candidates *among)
                 break;
             sum += weight_of(among, end);
         }
-        if (end - first >= LEAST_INPUTS)
+        if (end - first >= among->least_inputs)
             return choose(among, first, end);
     }
     return false;
 }
 
+static bool is_crowded(const candidates *among)
+{
+    return among->runs->count >= among->least_inputs + CROWDING_RUNS;
+}
+
 static bool choose_lightest(candidates *among)
 {
     uint64_t least = UINT64_MAX;
-    for (size_t first = 0; among->runs->count >= CROWDED_RUNS && first < among->runs->count;
-         first++) {
+    for (size_t first = 0; is_crowded(among) && first < among->runs->count; first++) {
         uint64_t sum = 0;
         size_t end = first;
         for (; end < FY_MIN(first + LEAST_INPUTS, among->runs->count) && is_free(among, end); end++)
@@ -140,7 +147,7 @@ static candidates *choose_any(candidates *current, candidates *history, const fy
         return choose(among, 0, among->runs->count) ? among : NULL;
     }
     /* Reads of the present come first, until history has fallen far behind. */
-    if (history->runs->count >= 2 * CROWDED_RUNS &&
+    if (history->runs->count >= 2 * (size_t)LEAST_UNREAD_INPUTS &&
         (choose_similar(history) || choose_lightest(history)))
         return history;
     if (choose_similar(current) || choose_lightest(current))
@@ -157,8 +164,10 @@ static candidates *choose_any(candidates *current, candidates *history, const fy
 fydb_status fy_policy_choose(const fy_layout *layout, const fy_sieve *sieve,
                              const fy_merge slots[FY_MERGE_SLOTS], fy_urge urge, fy_merge *merge)
 {
-    candidates current = {.runs = &layout->current, .slots = slots};
-    candidates history = {.runs = &layout->history, .slots = slots, .of_history = true};
+    size_t least = urge == FY_URGE_UNREAD ? LEAST_UNREAD_INPUTS : LEAST_INPUTS;
+    candidates current = {.runs = &layout->current, .slots = slots, .least_inputs = least};
+    candidates history = {
+        .runs = &layout->history, .slots = slots, .of_history = true, .least_inputs = least};
     const candidates *chosen = choose_any(&current, &history, sieve, urge);
     if (chosen == NULL)
         return FYDB_END;

@@ -102,6 +102,7 @@ FY_INLINE fydb_status get(fydb_view *view, fydb_index *index, fydb_slice key, fy
     fydb_status status = fy_check_key(view->db, index, key);
     if (status != FYDB_OK)
         return status;
+    fy_db_note_read(view->db);
     uint8_t bytes[FY_MAX_KEY_BYTES];
     fydb_slice stored = {bytes, (size_t)(fy_store_key(bytes, index, key) - bytes)};
     fy_entry entry;

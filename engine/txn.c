@@ -163,6 +163,7 @@ fydb_status fydb_txn_get_version(fydb_txn *txn, fydb_index *index, fydb_slice ke
     fydb_status status = fy_check_key(txn->db, index, key);
     if (status != FYDB_OK)
         return status;
+    fy_db_note_read(txn->db);
     uint8_t bytes[FY_MAX_KEY_BYTES];
     fydb_slice stored = {bytes, (size_t)(fy_store_key(bytes, index, key) - bytes)};
     fydb_time floor = fy_txn_floor(txn, index);

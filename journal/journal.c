@@ -1,6 +1,7 @@
 #include "journal/journal.h"
 
 #include "base/threads.h"
+#include "journal/window.h"
 
 #define LEAST_STEP_BYTES (64 * FY_KIB)
 /* Records that ask for no durability are written when this much has gathered. */
@@ -22,7 +23,8 @@ struct fy_journal {
 
     /* The appending thread's. */
     size_t step_bytes;
-    uint64_t reserved_end, appended_end;
+    uint64_t appended_end;
+    _Atomic uint64_t reserved_end; /* the leader reads it too */
 
     /* The leader's, or anybody's who holds the mutex while there is no leader. */
     fy_file file;
@@ -30,6 +32,7 @@ struct fy_journal {
     FY_ARRAY(rotated_file) unsynced;
     bool directory_unsynced;
     fy_buffer writing;
+    fy_window window;
 
     pthread_mutex_t mutex;
     bool has_leader;
@@ -119,6 +122,7 @@ void fy_journal_close(fy_journal *journal)
         return;
     close_unsynced(journal, UINT64_MAX);
     fy_free(journal->unsynced.items);
+    fy_window_close(&journal->window);
     fy_file_close(&journal->file);
     fy_buffer_free(&journal->pending);
     fy_buffer_free(&journal->writing);
@@ -253,12 +257,16 @@ static fydb_status write_frame(fy_journal *journal, uint64_t durable, bool sync)
     if (frame->size > 0)
         fy_frame_encode(frame->data, frame->size - FY_FRAME_HEADER_BYTES, durable, &journal->end);
     fydb_slice bytes = {frame->data, journal->end.offset - offset};
-    fydb_status status = sync ? sync_predecessors(journal) : FYDB_OK;
-    if (status == FYDB_OK && sync && bytes.size >= LINKED_WRITE_BYTES)
+    if (!sync)
+        return fy_window_write(&journal->window, &journal->file, bytes, offset,
+                               FY_LOAD(&journal->reserved_end));
+    fy_window_close(&journal->window);
+    fydb_status status = sync_predecessors(journal);
+    if (status == FYDB_OK && bytes.size >= LINKED_WRITE_BYTES)
         return fy_file_write_synced(&journal->file, bytes, offset);
     if (status == FYDB_OK)
         status = fy_file_write(&journal->file, bytes, offset);
-    return status == FYDB_OK && sync ? fy_file_sync(&journal->file) : status;
+    return status == FYDB_OK ? fy_file_sync(&journal->file) : status;
 }
 
 /* Writes everything pending. Takes the mutex locked and without a leader, and unlocks it. */
@@ -347,6 +355,7 @@ fydb_status fy_journal_rotate(fy_journal *journal)
     if (status == FYDB_OK) {
         journal->unsynced.items[journal->unsynced.count++] =
             (rotated_file){journal->file, journal->end.number};
+        fy_window_close(&journal->window);
         journal->file = file;
         journal->directory_unsynced = true;
         start_file(journal, &start);
@@ -379,6 +388,7 @@ fydb_status fy_journal_trim(fy_journal *journal)
 {
     if (journal->reserved_end <= journal->end.offset)
         return FYDB_OK;
+    fy_window_close(&journal->window);
     journal->reserved_end = journal->end.offset;
     return fy_file_truncate(&journal->file, journal->end.offset);
 }

@@ -1,1 +1,1 @@
-library_sources += files('format.c', 'journal.c', 'replay.c')
+library_sources += files('format.c', 'journal.c', 'replay.c', 'window.c')

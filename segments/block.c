@@ -27,36 +27,86 @@ fydb_status fy_block_read_times(const fy_segment *segment, const uint8_t *record
     return FYDB_OK;
 }
 
-/* Spells each key out after the raw bytes, and finds where its versions start. */
-static bool read_directory(fy_block *block, uint8_t *data, const uint64_t stream_bytes[3],
-                           size_t key_bytes)
+typedef struct {
+    fy_block_times times;
+    uint64_t key_count, key_bytes, field_bytes, noise;
+    uint64_t ends[1 + FY_STREAMS]; /* of the directory and each stream, once decoded */
+    fydb_slice noisy, compressed;
+} block_header;
+
+static bool read_header(fydb_slice bytes, block_header *header)
 {
-    fy_reader reader = fy_reader_of((fydb_slice){data, stream_bytes[0]});
-    size_t meta = stream_bytes[0];
-    size_t literal = meta + stream_bytes[1];
-    size_t key = literal + stream_bytes[2];
-    const size_t meta_end = literal;
-    const size_t literal_end = key;
-    const size_t key_end = key + key_bytes;
-    size_t previous_size = 0;
+    fy_reader reader = fy_reader_of(bytes);
+    header->key_count = fy_read_varint(&reader);
+    header->key_bytes = fy_read_varint(&reader);
+    header->field_bytes = fy_read_varint(&reader);
+    header->noise = fy_read_varint(&reader);
+    uint64_t size = 0;
+    uint64_t end = 0;
+    for (size_t i = 0; i < FY_COUNT(header->ends); i++) {
+        size = fy_read_varint(&reader);
+        header->ends[i] = end += FY_MIN(size, MAX_RAW_BYTES + 1);
+    }
+    if (header->field_bytes > FY_MAX_FIELD_BYTES || end > MAX_RAW_BYTES ||
+        (header->noise & ~fy_field_columns(header->field_bytes)) != 0)
+        return false;
+    uint64_t rows = header->field_bytes > 0 ? size / header->field_bytes : 0;
+    header->noisy = fy_read_bytes(&reader, rows * (uint64_t)__builtin_popcountll(header->noise));
+    header->compressed = fy_read_bytes(&reader, fy_reader_left(&reader));
+    return !reader.failed && rows * header->field_bytes == size && header->key_count > 0 &&
+           header->key_count <= header->ends[0] / (3 + FY_STREAMS) &&
+           header->key_bytes <= MAX_KEY_AREA_BYTES && header->key_count <= header->key_bytes + 1 &&
+           end <= bytes.size * MAX_EXPANSION;
+}
+
+/* Spreads the fields that zstd gave to their full width, from the last back, and puts the noise in.
+ */
+static void restore_noise(const block_header *header, uint8_t *data)
+{
+    const uint8_t *noisy = fy_slice_bytes(header->noisy) + header->noisy.size;
+    uint8_t *to = data + header->ends[FY_STREAMS];
+    const uint8_t *quiet = to - header->noisy.size;
+    /* Each step takes a stretch of columns of one kind. */
+    uint8_t stretches[FY_MAX_FIELD_BYTES + 1] = {0};
+    size_t count = 1;
+    for (size_t column = header->field_bytes; column-- > 0; stretches[count - 1]++)
+        count += (header->noise >> column & 1) != (count - 1) % 2;
+    while (to > quiet) {
+        for (size_t i = 0; i < count; i++) {
+            const uint8_t *from = i % 2 != 0 ? (noisy -= stretches[i]) : (quiet -= stretches[i]);
+            memmove(to -= stretches[i], from, stretches[i]);
+        }
+    }
+}
+
+/* Spells each key out after the streams, and finds where its versions start. */
+static bool read_directory(fy_block *block, uint8_t *data, const block_header *header)
+{
+    fy_reader reader = fy_reader_of((fydb_slice){data, header->ends[0]});
+    fy_block_key next = {.key_start = (uint32_t)header->ends[FY_STREAMS]};
+    const size_t key_end = next.key_start + header->key_bytes;
+    for (size_t i = 0; i < FY_STREAMS; i++)
+        next.starts[i] = (uint32_t)header->ends[i];
     for (size_t slot = 0; slot < block->key_count; slot++) {
         uint64_t shared = fy_read_varint(&reader);
         fydb_slice suffix = fy_read_sized(&reader);
-        uint64_t meta_bytes = fy_read_varint(&reader);
-        uint64_t literal_bytes = fy_read_varint(&reader);
-        if (shared > previous_size || shared + suffix.size > key_end - key ||
-            meta_bytes > meta_end - meta || literal_bytes > literal_end - literal)
+        if (shared > next.key_size || shared + suffix.size > key_end - next.key_start)
             return false;
-        fy_store_bytes(fy_store_bytes(data + key, data + key - previous_size, shared), suffix.data,
-                       suffix.size);
-        previous_size = shared + suffix.size;
-        block->keys[slot] = (fy_block_key){(uint32_t)key, (uint32_t)previous_size, (uint32_t)meta,
-                                           (uint32_t)literal};
-        key += previous_size;
-        meta += meta_bytes;
-        literal += literal_bytes;
+        uint8_t *key = data + next.key_start;
+        fy_store_bytes(fy_store_bytes(key, key - next.key_size, shared), suffix.data, suffix.size);
+        next.key_size = (uint32_t)(shared + suffix.size);
+        block->keys[slot] = next;
+        next.key_start += next.key_size;
+        for (size_t i = 0; i < FY_STREAMS; i++) {
+            uint64_t size = fy_read_varint(&reader);
+            if (size > header->ends[1 + i] - next.starts[i])
+                return false;
+            next.starts[i] += (uint32_t)size;
+        }
+        block->keys[slot].time =
+            (fydb_time)((uint64_t)header->times.max_time - fy_read_varint(&reader));
     }
-    block->keys[block->key_count] = (fy_block_key){0, 0, (uint32_t)meta, (uint32_t)literal};
+    block->keys[block->key_count] = next;
     block->prefix = (uint32_t)fy_slice_common_prefix(fy_block_key_at(block, 0),
                                                      fy_block_key_at(block, block->key_count - 1));
     for (size_t slot = 0; slot < block->key_count; slot++)
@@ -68,41 +118,33 @@ fydb_status fy_block_decode(const fy_segment *segment, const uint8_t *record, ZS
                             fy_block **block)
 {
     *block = NULL;
-    fy_block_times times;
-    if (fy_block_read_times(segment, record, &times) != FYDB_OK)
+    block_header header;
+    if (fy_block_read_times(segment, record, &header.times) != FYDB_OK)
         return FYDB_CORRUPT;
-    fy_reader reader = fy_reader_of(fy_slice_after(fy_record_value(record), sizeof times));
-    uint64_t key_count = fy_read_varint(&reader);
-    uint64_t key_bytes = fy_read_varint(&reader);
-    uint64_t stream_bytes[3];
-    uint64_t raw_bytes = 0;
-    for (size_t i = 0; i < FY_COUNT(stream_bytes); i++) {
-        stream_bytes[i] = fy_read_varint(&reader);
-        raw_bytes += FY_MIN(stream_bytes[i], MAX_RAW_BYTES + 1);
-    }
-    if (reader.failed || key_count == 0 || key_count > stream_bytes[0] / 4 ||
-        key_bytes > MAX_KEY_AREA_BYTES || key_count > key_bytes + 1 ||
-        raw_bytes > FY_MIN(MAX_RAW_BYTES, fy_reader_left(&reader) * MAX_EXPANSION))
+    if (!read_header(fy_slice_after(fy_record_value(record), sizeof header.times), &header))
         return fail_at(segment, record);
 
-    size_t keys_start = sizeof(fy_block) + key_count * sizeof(uint64_t);
-    size_t data_start = keys_start + (key_count + 1) * sizeof(fy_block_key);
-    uint8_t *memory = fy_alloc(data_start + raw_bytes + key_bytes);
+    size_t keys_start = sizeof(fy_block) + header.key_count * sizeof(uint64_t);
+    size_t data_start = keys_start + (header.key_count + 1) * sizeof(fy_block_key);
+    size_t bytes = data_start + header.ends[FY_STREAMS] + header.key_bytes;
+    uint8_t *memory = fy_alloc(bytes);
     if (memory == NULL)
         return FYDB_NO_MEMORY;
     fy_block *decoded = (fy_block *)memory;
     *decoded = (fy_block){.references = 1,
-                          .bytes = data_start + raw_bytes + key_bytes,
-                          .max_time = times.max_time,
+                          .bytes = bytes,
                           .data = memory + data_start,
-                          .key_count = (uint32_t)key_count,
+                          .key_count = (uint32_t)header.key_count,
+                          .field_bytes = (uint32_t)header.field_bytes,
                           .keys = (fy_block_key *)(memory + keys_start)};
-    if (ZSTD_decompressDCtx(context, memory + data_start, raw_bytes, reader.at,
-                            fy_reader_left(&reader)) != raw_bytes ||
-        !read_directory(decoded, memory + data_start, stream_bytes, key_bytes)) {
+    size_t quiet_bytes = header.ends[FY_STREAMS] - header.noisy.size;
+    if (ZSTD_decompressDCtx(context, memory + data_start, quiet_bytes, header.compressed.data,
+                            header.compressed.size) != quiet_bytes ||
+        !read_directory(decoded, memory + data_start, &header)) {
         fy_free(memory);
         return fail_at(segment, record);
     }
+    restore_noise(&header, memory + data_start);
     *block = decoded;
     return FYDB_OK;
 }
@@ -135,17 +177,19 @@ size_t fy_block_search(const fy_block *block, fydb_slice key)
 void fy_chain_start(fy_chain *chain, const fy_block *block, size_t slot, fy_buffer *scratch)
 {
     const fy_block_key *key = &block->keys[slot];
-    *chain = (fy_chain){
-        .meta = {block->data + key->meta_start, block->data + key[1].meta_start},
-        .literals = {block->data + key->literal_start, block->data + key[1].literal_start},
-        .key = fy_block_key_at(block, slot),
-        .time = block->max_time,
-        .scratch = scratch};
-    const uint8_t *literals = chain->literals.at;
-    size_t ahead = FY_MIN(fy_reader_left(&chain->literals), 8 * FY_CACHE_LINE);
-    for (size_t line = 0; line < ahead; line += FY_CACHE_LINE)
-        __builtin_prefetch(literals + line);
-    __builtin_prefetch(chain->meta.at + FY_CACHE_LINE);
+    chain->field_bytes = block->field_bytes;
+    chain->key = fy_block_key_at(block, slot);
+    chain->time = key->time;
+    chain->base = (fydb_slice){0};
+    chain->scratch = scratch;
+    for (size_t i = 0; i < FY_STREAMS; i++) {
+        const uint8_t *start = block->data + key->starts[i];
+        chain->streams[i] = (fy_reader){start, block->data + key[1].starts[i], false};
+        __builtin_prefetch(start);
+        __builtin_prefetch(start + FY_CACHE_LINE);
+    }
+    __builtin_prefetch(chain->streams[FY_FIELDS].at + 2 * FY_CACHE_LINE);
+    __builtin_prefetch(chain->streams[FY_FIELDS].at + 3 * FY_CACHE_LINE);
 }
 
 /* Brings the base into the scratch buffer, with room to grow. */
@@ -162,16 +206,19 @@ FY_INLINE fydb_status own_base(fy_chain *chain, size_t growth)
 }
 
 /* Overwrites runs of bytes. */
-FY_INLINE fydb_status apply_patch(fy_chain *chain, fy_reader *meta, fy_reader *literals)
+FY_INLINE fydb_status apply_patch(fy_chain *chain, fy_reader *streams)
 {
     if (own_base(chain, 0) != FYDB_OK)
         return FYDB_NO_MEMORY;
     size_t at = 0;
     for (bool more = true; more;) {
-        uint64_t skipped = fy_read_varint(meta);
-        uint64_t length = fy_read_varint(meta);
+        uint64_t skipped = fy_read_varint(&streams[FY_FORMS]);
+        uint64_t length = fy_read_varint(&streams[FY_FORMS]);
         more = length & 1;
-        fydb_slice bytes = fy_read_bytes(literals, length >> 1);
+        length >>= 1;
+        fydb_slice bytes = length == chain->field_bytes
+                               ? fy_read_bytes(&streams[FY_FIELDS], length)
+                               : fy_read_bytes(&streams[FY_VALUES], length);
         if (skipped > chain->base.size - at || bytes.size > chain->base.size - at - skipped)
             return FYDB_CORRUPT;
         fy_store_bytes(chain->scratch->data + at + skipped, bytes.data, bytes.size);
@@ -196,35 +243,36 @@ static fydb_status apply_splice(fy_chain *chain, uint64_t prefix, uint64_t suffi
     return FYDB_OK;
 }
 
-FY_INLINE fydb_status read_value(fy_chain *chain, fy_value_form form, fy_reader *meta,
-                                 fy_reader *literals)
+FY_INLINE fydb_status read_value(fy_chain *chain, fy_value_form form, fy_reader *streams)
 {
     if (form == FY_FORM_PATCH)
-        return apply_patch(chain, meta, literals);
-    fydb_slice bytes = fy_read_bytes(literals, fy_read_varint(meta));
+        return apply_patch(chain, streams);
+    fydb_slice bytes = fy_read_bytes(&streams[FY_VALUES], fy_read_varint(&streams[FY_FORMS]));
     if (form == FY_FORM_WHOLE) {
         chain->base = bytes;
         return FYDB_OK;
     }
-    uint64_t prefix = fy_read_varint(meta);
-    return apply_splice(chain, prefix, fy_read_varint(meta), bytes);
+    uint64_t prefix = fy_read_varint(&streams[FY_FORMS]);
+    return apply_splice(chain, prefix, fy_read_varint(&streams[FY_FORMS]), bytes);
 }
 
 fydb_status fy_chain_next(fy_chain *chain, fydb_time at, fy_entry *entry)
 {
-    /* Local copies stay in registers. */
-    fy_reader meta = chain->meta;
-    fy_reader literals = chain->literals;
+    /* A local copy can stay in registers. */
+    fy_reader streams[FY_STREAMS];
+    memcpy(streams, chain->streams, sizeof streams);
     fydb_status status = FYDB_END;
-    while (status == FYDB_END && fy_reader_left(&meta) > 0) {
-        uint8_t flags = fy_read8(&meta);
+    while (status == FYDB_END && fy_reader_left(&streams[FY_FORMS]) > 0) {
+        uint8_t flags = fy_read8(&streams[FY_FORMS]);
         fy_kind kind = flags & FY_KIND_MASK;
         fy_until_form until_form = flags >> 2 & 3;
         fydb_time until = until_form == FY_UNTIL_PREVIOUS ? chain->time : FYDB_LATEST;
-        chain->time = (fydb_time)((uint64_t)chain->time - fy_read_varint(&meta));
+        uint64_t unit = fy_time_unit(flags >> 6);
+        chain->time =
+            (fydb_time)((uint64_t)chain->time - fy_read_varint(&streams[FY_TIMES]) * unit);
         if (until_form == FY_UNTIL_GIVEN)
-            until = (fydb_time)((uint64_t)chain->time + fy_read_varint(&meta));
-        status = kind != FY_DELETED ? read_value(chain, flags >> 4, &meta, &literals) : FYDB_OK;
+            until = (fydb_time)((uint64_t)chain->time + fy_read_varint(&streams[FY_TIMES]) * unit);
+        status = kind != FY_DELETED ? read_value(chain, flags >> 4 & 3, streams) : FYDB_OK;
         if (status != FYDB_OK || chain->time > at) {
             status = status == FYDB_OK ? FYDB_END : status;
             continue;
@@ -234,7 +282,8 @@ fydb_status fy_chain_next(fy_chain *chain, fydb_time at, fy_entry *entry)
         if (kind == FY_ERASED || !fy_kind_allows(kind, entry->value.size))
             status = FYDB_CORRUPT;
     }
-    chain->meta = meta;
-    chain->literals = literals;
-    return meta.failed || literals.failed ? FYDB_CORRUPT : status;
+    memcpy(chain->streams, streams, sizeof streams);
+    bool failed = streams[FY_FORMS].failed || streams[FY_TIMES].failed ||
+                  streams[FY_VALUES].failed || streams[FY_FIELDS].failed;
+    return failed ? FYDB_CORRUPT : status;
 }

@@ -1,16 +1,32 @@
 /* segments/block.h: a self-contained block of versions, the record of a packed file.
  *
  * A key's versions lie together, newest first, each stored as an edit of the one before where that
- * is shorter. Directory, times and literal bytes are kept apart, since they compress differently.
+ * is shorter. They are spread over streams that compress differently.
  */
 #pragma once
 #include "segments/segment.h"
 
 #include <zstd.h>
 
-/* A version's first byte: its kind, and two bits of each of these. */
+/* A version's first byte: two bits each of its kind, these two, and the unit of its times. */
 typedef enum { FY_UNTIL_PREVIOUS, FY_UNTIL_GIVEN, FY_UNTIL_NEVER } fy_until_form;
 typedef enum { FY_FORM_WHOLE, FY_FORM_PATCH, FY_FORM_SPLICE } fy_value_form;
+
+FY_INLINE uint64_t fy_time_unit(unsigned code)
+{
+    static const uint32_t nanoseconds[] = {1, 1000, 1000000, 1000000000};
+    return nanoseconds[code];
+}
+
+/* Edits often rewrite a field of one size, and those have a stream of rows to themselves. Columns
+ * of it that look random bypass zstd, which then codes the others better. */
+enum { FY_FORMS, FY_TIMES, FY_VALUES, FY_FIELDS, FY_STREAMS };
+#define FY_MAX_FIELD_BYTES 63
+
+FY_INLINE uint64_t fy_field_columns(size_t field_bytes)
+{
+    return ((uint64_t)1 << field_bytes) - 1;
+}
 
 /* Before the compressed bytes, so that a reader can pass a block by. */
 typedef struct {
@@ -19,7 +35,8 @@ typedef struct {
 
 typedef struct {
     uint32_t key_start, key_size;
-    uint32_t meta_start, literal_start; /* each stream ends where the next key's starts */
+    uint32_t starts[FY_STREAMS]; /* each stream ends where the next key's starts */
+    fydb_time time;              /* of its first version */
 } fy_block_key;
 
 /* Decoded. Counted references; any thread. */
@@ -32,9 +49,8 @@ typedef struct fy_block {
 
     fy_references references;
     size_t bytes;
-    fydb_time max_time;
     const uint8_t *data;
-    uint32_t key_count, prefix;
+    uint32_t key_count, prefix, field_bytes;
     fy_block_key *keys;
     uint64_t heads[]; /* of the keys, after their common prefix */
 } fy_block;
@@ -57,7 +73,8 @@ size_t fy_block_search(const fy_block *block, fydb_slice key);
 
 /* Reads one key's versions in a block, which outlives it. */
 typedef struct {
-    fy_reader meta, literals;
+    fy_reader streams[FY_STREAMS];
+    size_t field_bytes;
     fydb_slice key;
     fydb_time time;
     fydb_slice base; /* the last value, in the block or in scratch */

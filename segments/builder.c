@@ -133,7 +133,7 @@ FY_INLINE fydb_status add_record(fy_builder *builder, const fy_entry *entry)
 static fydb_status finish_block(fy_builder *builder)
 {
     fy_entry record;
-    fydb_status status = fy_block_builder_finish(&builder->block, builder->zstd_level, &record);
+    fydb_status status = fy_block_builder_finish(&builder->block, builder->packed, &record);
     return status == FYDB_OK ? add_record(builder, &record) : status;
 }
 
@@ -144,7 +144,8 @@ fydb_status fy_builder_add(fy_builder *builder, const fy_entry *entry, bool same
     if (FY_UNLIKELY(fy_builder_is_empty(builder))) {
         status = start_file(builder, entry->key);
         same_key = false;
-    } else if (builder->packed && fy_block_builder_is_full(&builder->block, same_key)) {
+    } else if (builder->packed &&
+               fy_block_builder_is_full(&builder->block, builder->packed, same_key)) {
         status = finish_block(builder);
     }
     if (status != FYDB_OK)

@@ -11,11 +11,10 @@ typedef struct {
     _Atomic uint64_t *bytes_written;
 } fy_build_site;
 
-/* Zeroed, with the first three set, is ready. */
+/* Zeroed, with the first two set, is ready. */
 typedef struct {
     const fy_build_site *site;
-    bool packed;
-    int zstd_level;
+    fy_packing packed;
 
     fy_segment_facts facts; /* the caller adds what a merge could remove */
     fy_file file;

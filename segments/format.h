@@ -17,10 +17,14 @@
 /* Bounds the memory that building a file takes. */
 #define FY_SEGMENT_MAX_VERSIONS ((size_t)1 << 19)
 
+/* A plain file's records are versions, and a packed file's are compressed blocks of them. Young
+ * files are packed for speed, and merged ones for size. These numbers are stored. */
+typedef enum { FY_PLAIN, FY_QUICK, FY_DENSE } fy_packing;
+
 /* The footer's fixed part. The sections follow each other in this order. */
 typedef struct {
     uint64_t database, id;
-    uint64_t packed; /* 1 if records are compressed blocks of versions, 0 if they are versions */
+    uint64_t packed; /* a fy_packing */
     uint64_t records, versions;
     uint64_t records_end, offsets_start, tree_start, lookup_start, times_start, units_start;
     uint64_t checksums_start;

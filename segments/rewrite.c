@@ -25,8 +25,8 @@ fydb_status fy_rewrite_open(fy_rewrite *rewrite, const fy_build_site *site, fy_c
                                             .at = FYDB_LATEST,
                                             .now = FYDB_LATEST,
                                             .cache = cache},
-                            .present.builder = {.site = site, .zstd_level = 1},
-                            .past.builder = {.site = site, .packed = true, .zstd_level = 1},
+                            .present.builder = {.site = site},
+                            .past.builder = {.site = site, .packed = FY_QUICK},
                             .forgotten = FYDB_EARLIEST};
     return fy_fusion_open(&rewrite->inputs, inputs);
 }

@@ -55,7 +55,7 @@ static fydb_status enter_file(fy_source *source, const fydb_slice *start)
     fydb_status status = start != NULL ? fy_key_tree_search(segment, *start, &number) : FYDB_OK;
     /* A block is named by its last key, so the one that was found may also hold lower ones. */
     if (scan->backward)
-        from->record = (ptrdiff_t)FY_MIN(number + facts->packed, facts->records);
+        from->record = (ptrdiff_t)FY_MIN(number + (facts->packed != FY_PLAIN), facts->records);
     else
         from->record = (ptrdiff_t)number - 1;
     if (status == FYDB_OK && from->marked != segment) {

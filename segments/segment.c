@@ -24,7 +24,7 @@ static bool sections_fit(const fy_segment_facts *facts, size_t footer_start)
     for (size_t i = 1; i < FY_COUNT(edges); i++)
         if (edges[i - 1] > edges[i])
             return false;
-    return facts->packed <= 1 && facts->records > 0 && facts->records <= facts->versions &&
+    return facts->packed <= FY_DENSE && facts->records > 0 && facts->records <= facts->versions &&
            facts->versions <= FY_SEGMENT_MAX_VERSIONS && facts->records_end <= UINT32_MAX &&
            facts->offsets_start + facts->records * sizeof(uint32_t) <= facts->tree_start &&
            facts->tree_start % FY_KEY_NODE_BYTES == 0 &&

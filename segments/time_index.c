@@ -2,7 +2,9 @@
 
 /* A query reads up to this many units more than it needs. */
 #define CHUNK_VERSIONS 128
-#define MAX_UNIT_BYTES 3
+/* The gaps between a chunk's units are small, so they take half-bytes of three bits and a flag. */
+#define MAX_UNIT_BYTES 4
+#define MORE 8U
 
 static fydb_status add_chunk(fy_sort_pair *pairs, fy_sort_pair *scratch, size_t count,
                              fy_buffer *chunks, fy_buffer *units)
@@ -16,12 +18,18 @@ static fydb_status add_chunk(fy_sort_pair *pairs, fy_sort_pair *scratch, size_t 
     fy_sort_pairs(pairs, scratch, count);
 
     uint8_t *to = fy_buffer_end(units);
-    for (size_t i = 0, next = 0; i < count; i++) {
-        if (pairs[i].item >= next)
-            to = fy_store_varint(to, pairs[i].item - next);
-        next = pairs[i].item + 1;
+    size_t halves = 0;
+    for (size_t i = 0, next = 0; i < count; next = pairs[i++].item + 1) {
+        for (uint64_t gap = pairs[i].item - next, more = pairs[i].item >= next; more; gap >>= 3) {
+            more = gap >= MORE;
+            unsigned half = (gap & (MORE - 1)) | (more ? MORE : 0);
+            /* A last half-byte that only says "more" pads the chunk. */
+            to[halves / 2] =
+                (uint8_t)(halves % 2 == 0 ? half | MORE << 4 : (to[halves / 2] & 15) | half << 4);
+            halves++;
+        }
     }
-    fy_buffer_end_at(units, to);
+    units->size += (halves + 1) / 2;
     fy_buffer_end_at(
         chunks, fy_store32(fy_store64(fy_buffer_end(chunks), first_time), (uint32_t)units->size));
     return FYDB_OK;
@@ -68,15 +76,18 @@ static fydb_status mark_chunk(const fy_segment *segment, size_t start, size_t en
         const uint8_t *bytes = fy_segment_bytes(segment, facts->units_start + start, end - start);
         if (bytes == NULL)
             return FYDB_CORRUPT;
-        fy_reader reader = fy_reader_of((fydb_slice){bytes, end - start});
-        for (uint64_t unit = 0; fy_reader_left(&reader) > 0; unit++) {
-            unit += fy_read_varint(&reader);
-            if (unit < marks->size)
-                marks->data[unit] = 1;
-            else
-                fy_reader_fail(&reader);
+        uint64_t unit = 0;
+        unsigned shift = 0;
+        for (size_t i = 0; i < 2 * (end - start) && unit < marks->size && shift < 32; i++) {
+            unsigned half = bytes[i / 2] >> (i % 2 * 4) & 15;
+            unit += (uint64_t)(half & (MORE - 1)) << shift;
+            shift = half >= MORE ? shift + 3 : 0;
+            if (half < MORE && unit < marks->size)
+                marks->data[unit++] = 1;
+            else if (half < MORE)
+                shift = 32;
         }
-        if (!reader.failed)
+        if (shift <= 3)
             return FYDB_OK;
     }
     return FY_FAIL_SEGMENT(segment, facts->times_start, "its time index is malformed");

@@ -1,5 +1,5 @@
 /* segments/time_index.h: which parts of a segment hold versions of a span of time, so that listing
- * changes costs in proportion to them. It holds no keys, and about a byte for each version.
+ * changes costs in proportion to them. It holds no keys, and a byte or less for each version.
  *
  * A unit is a group of records in a plain file, and a block in a packed one.
  */
