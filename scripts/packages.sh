@@ -2,7 +2,7 @@
 
 build_packages="gcc libc6-dev binutils meson ninja-build pkg-config liburing-dev libxxhash-dev
 libzstd-dev libutf8proc-dev libyajl-dev"
-test_packages="g++ libcmocka-dev python3"
+test_packages="g++ bsdutils libcmocka-dev libcsv-dev python3"
 
 # Says which of the packages are missing, and installs those.
 install_missing() {
