@@ -83,7 +83,7 @@ static fydb_status prepare(fy_admin *admin, const fy_op *op)
 {
     bool has_name = op->key.size > 0 && op->key.size <= FYDB_MAX_NAME_BYTES &&
                     memchr(op->key.data, 0, op->key.size) == NULL;
-    if (op->code > FY_OP_TAG_GENERATION || has_name != (op->code < FY_OP_HORIZON) ||
+    if (op->code > FY_OP_INDEX_ID || has_name != (op->code < FY_OP_HORIZON) ||
         (op->value.size != 0 && op->value.size != sizeof(int64_t)))
         return FYDB_CORRUPT;
     if (op->code <= FY_OP_CREATE)
@@ -161,6 +161,8 @@ static void apply(fy_admin *admin, const fy_op *op, fydb_time commit_time)
         break;
     case FY_OP_TAG_GENERATION:
         admin->tag_generation = (uint64_t)number;
+        break;
+    case FY_OP_INDEX_ID:
         break;
     default:
         apply_event(admin, op, number);

@@ -78,15 +78,9 @@ static bool is_whole(const uint8_t *copy, size_t size)
                fy_checksum((fydb_slice){copy, size - sizeof(uint64_t)}, 0);
 }
 
-fydb_status fy_manifest_decode(const fy_dir *dir, fydb_slice bytes, fy_manifest *manifest)
+static fydb_status decode_copy(const fy_dir *dir, const uint8_t *first, size_t size,
+                               fy_manifest *manifest)
 {
-    const uint8_t *first = bytes.data;
-    size_t size = bytes.size / 2;
-    if (!is_whole(first, size))
-        return FY_FAIL_DAMAGED(dir, FY_MANIFEST_NAME, 0, "it fails its checksum");
-    if (bytes.size % 2 != 0 || memcmp(first, first + size, size) != 0)
-        return FY_FAIL_DAMAGED(dir, FY_MANIFEST_NAME, size, "its second copy differs");
-
     fy_reader reader =
         fy_reader_of((fydb_slice){first + sizeof(uint64_t), size - 2 * sizeof(uint64_t)});
     uint64_t version = fy_read64(&reader);
@@ -104,54 +98,98 @@ fydb_status fy_manifest_decode(const fy_dir *dir, fydb_slice bytes, fy_manifest 
     return FYDB_OK;
 }
 
+fydb_status fy_manifest_decode(const fy_dir *dir, fydb_slice bytes, fy_manifest *manifest)
+{
+    const uint8_t *first = bytes.data;
+    size_t size = bytes.size / 2;
+    if (!is_whole(first, size))
+        return FY_FAIL_DAMAGED(dir, FY_MANIFEST_NAME, 0, "it fails its checksum");
+    if (bytes.size % 2 != 0 || memcmp(first, first + size, size) != 0)
+        return FY_FAIL_DAMAGED(dir, FY_MANIFEST_NAME, size, "its second copy differs");
+    return decode_copy(dir, first, size, manifest);
+}
+
+fydb_status fy_manifest_decode_either(const fy_dir *dir, fydb_slice bytes, fy_manifest *manifest)
+{
+    const uint8_t *start = bytes.data;
+    /* In a file that was cut short, the second copy no longer starts in the middle. */
+    for (size_t at = 0; at <= bytes.size; at++) {
+        size_t left = bytes.size - at;
+        if (left >= sizeof(uint64_t) && at != bytes.size / 2 && fy_load64(start + at) != MAGIC)
+            continue;
+        if (is_whole(start, at))
+            return decode_copy(dir, start, at, manifest);
+        if (is_whole(start + at, left))
+            return decode_copy(dir, start + at, left, manifest);
+    }
+    return FY_FAIL_DAMAGED(dir, FY_MANIFEST_NAME, 0, "neither of its copies is whole");
+}
+
+fydb_status fy_manifest_visit_runs(const fy_dir *dir, const fy_manifest *manifest,
+                                   fydb_status (*visit)(void *context, const fy_listed_run *run),
+                                   void *context)
+{
+    fy_reader reader = fy_reader_of(manifest->runs);
+    fydb_status status = FYDB_OK;
+    for (int of_history = 0; status == FYDB_OK && of_history <= 1; of_history++) {
+        for (uint64_t left = fy_read_varint(&reader); status == FYDB_OK && left > 0; left--) {
+            fy_listed_run run = {.of_history = of_history};
+            run.start.record = (uint32_t)fy_read_varint(&reader);
+            run.start.slot = (uint32_t)fy_read_varint(&reader);
+            run.count = fy_read_varint(&reader);
+            if (run.count == 0 || run.count > fy_reader_left(&reader) / sizeof(fy_segment_label))
+                return FY_FAIL_DAMAGED(dir, FY_MANIFEST_NAME, 0, "a run is malformed");
+            run.labels = fy_read_bytes(&reader, run.count * sizeof(fy_segment_label)).data;
+            status = visit(context, &run);
+        }
+    }
+    if (status == FYDB_OK && (reader.failed || fy_reader_left(&reader) > 0))
+        return FY_FAIL_DAMAGED(dir, FY_MANIFEST_NAME, 0, "its list of runs is malformed");
+    return status;
+}
+
+fydb_status fy_manifest_open_file(const fy_dir *dir, uint64_t database, const fy_listed_run *run,
+                                  size_t file, fy_segment **segment)
+{
+    fydb_status status = fy_segment_open(dir, database, fy_listed_label(run, file), segment);
+    if (status == FYDB_OK && run->of_history && !(*segment)->facts.packed) {
+        status = FY_FAIL_SEGMENT(*segment, 0, "it is listed as history, and is not packed");
+        fy_segment_release(*segment);
+        *segment = NULL;
+    }
+    return status;
+}
+
 typedef struct {
     const fy_dir *dir;
     uint64_t database;
     fy_cache *cache;
     _Atomic uint64_t *run_ids;
-    fy_reader reader;
+    fy_layout *layout;
 } run_opener;
 
-static fydb_status open_run(run_opener *opener, bool of_history, fy_run **run)
+static fydb_status open_run(void *context, const fy_listed_run *run)
 {
-    fy_key_place start = {.record = (uint32_t)fy_read_varint(&opener->reader)};
-    start.slot = (uint32_t)fy_read_varint(&opener->reader);
-    uint64_t count = fy_read_varint(&opener->reader);
-    if (count == 0 || count > fy_reader_left(&opener->reader) / sizeof(fy_segment_label))
-        return FY_FAIL_DAMAGED(opener->dir, FY_MANIFEST_NAME, 0, "a run is malformed");
-
+    const run_opener *opener = context;
+    fy_run_list *runs = run->of_history ? &opener->layout->history : &opener->layout->current;
     fy_segment_list files = {0};
-    fydb_status status = FY_ARRAY_RESERVE(&files, count);
-    while (status == FYDB_OK && files.count < count) {
-        fy_segment_label label;
-        memcpy(&label, fy_read_bytes(&opener->reader, sizeof label).data, sizeof label);
-        fy_segment **file = &files.items[files.count++];
-        status = fy_segment_open(opener->dir, opener->database, label, file);
-        if (status == FYDB_OK && of_history && !(*file)->facts.packed)
-            status = FY_FAIL_SEGMENT(*file, 0, "it is listed as history, and is not packed");
-    }
+    fydb_status status = FY_ARRAY_RESERVE(runs, 1);
     if (status == FYDB_OK)
-        status = fy_run_create(++*opener->run_ids, files.items, count, start, opener->cache, run);
+        status = FY_ARRAY_RESERVE(&files, run->count);
+    for (; status == FYDB_OK && files.count < run->count; files.count++)
+        status = fy_manifest_open_file(opener->dir, opener->database, run, files.count,
+                                       &files.items[files.count]);
+    if (status == FYDB_OK)
+        status = fy_run_create(++*opener->run_ids, files.items, files.count, run->start,
+                               opener->cache, &runs->items[runs->count]);
+    runs->count += status == FYDB_OK;
     fy_segment_list_free(&files);
-    return status;
-}
-
-static fydb_status open_runs(run_opener *opener, bool of_history, fy_run_list *runs)
-{
-    fydb_status status = FYDB_OK;
-    for (uint64_t left = fy_read_varint(&opener->reader); status == FYDB_OK && left > 0; left--) {
-        status = FY_ARRAY_RESERVE(runs, 1);
-        if (status == FYDB_OK)
-            status = open_run(opener, of_history, &runs->items[runs->count]);
-        runs->count += status == FYDB_OK;
-    }
     return status;
 }
 
 fydb_status fy_manifest_open_runs(const fy_dir *dir, const fy_manifest *manifest, fy_cache *cache,
                                   _Atomic uint64_t *run_ids, fy_layout *layout)
 {
-    run_opener opener = {dir, manifest->database, cache, run_ids, fy_reader_of(manifest->runs)};
-    fydb_status status = open_runs(&opener, false, &layout->current);
-    return status == FYDB_OK ? open_runs(&opener, true, &layout->history) : status;
+    run_opener opener = {dir, manifest->database, cache, run_ids, layout};
+    return fy_manifest_visit_runs(dir, manifest, open_run, &opener);
 }

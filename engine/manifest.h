@@ -20,6 +20,33 @@ FY_MUST_USE fydb_status fy_manifest_read(const fy_dir *dir, fy_buffer *bytes);
 /* The manifest borrows from bytes. The file holds two copies, and both must be whole. */
 FY_MUST_USE fydb_status fy_manifest_decode(const fy_dir *dir, fydb_slice bytes,
                                            fy_manifest *manifest);
+/* The same from whichever copy is whole. */
+FY_MUST_USE fydb_status fy_manifest_decode_either(const fy_dir *dir, fydb_slice bytes,
+                                                  fy_manifest *manifest);
+
+/* Borrows from the manifest. */
+typedef struct {
+    bool of_history;
+    fy_key_place start;
+    size_t count;
+    const uint8_t *labels;
+} fy_listed_run;
+
+FY_INLINE fy_segment_label fy_listed_label(const fy_listed_run *run, size_t file)
+{
+    fy_segment_label label;
+    memcpy(&label, run->labels + file * sizeof label, sizeof label);
+    return label;
+}
+
+/* The current runs, then the history runs. Stops at and returns any status but FYDB_OK. */
+FY_MUST_USE fydb_status fy_manifest_visit_runs(const fy_dir *dir, const fy_manifest *manifest,
+                                               fydb_status (*visit)(void *context,
+                                                                    const fy_listed_run *run),
+                                               void *context);
+FY_MUST_USE fydb_status fy_manifest_open_file(const fy_dir *dir, uint64_t database,
+                                              const fy_listed_run *run, size_t file,
+                                              fy_segment **segment);
 /* Opens every segment. Runs take their ids from the counter. The caller frees the layout. */
 FY_MUST_USE fydb_status fy_manifest_open_runs(const fy_dir *dir, const fy_manifest *manifest,
                                               fy_cache *cache, _Atomic uint64_t *run_ids,

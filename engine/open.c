@@ -1,10 +1,10 @@
 /* Opening and closing a database, and its figures. */
 #include "engine/db.h"
 #include "engine/manifest.h"
+#include "engine/recover.h"
 
 #define KNOWN_FLAGS (FYDB_READ_ONLY | FYDB_EXISTING | FYDB_COMPRESS | FYDB_NO_IO_URING)
 #define MAX_SIZE_OPTION (1024 * FY_MIB)
-#define READER_ATTEMPTS 200
 /* A clean close leaves at most this much to replay. */
 #define KEPT_JOURNAL_BYTES FY_MIB
 /* Short-lived programs would never finish a merge, unless closing did so. */
@@ -111,7 +111,7 @@ fydb_status fy_db_open(const fy_env *env, const char *dir, const fydb_options *o
     if (settle_options(&settled) != FYDB_OK)
         return FYDB_INVALID;
     fydb_status status = FYDB_CONFLICT;
-    for (unsigned attempt = 0; status == FYDB_CONFLICT && attempt < READER_ATTEMPTS; attempt++)
+    for (unsigned attempt = 0; status == FYDB_CONFLICT && attempt < FY_READER_ATTEMPTS; attempt++)
         status = open_once(env, dir, &settled, mode, db);
     return status == FYDB_CONFLICT ? FYDB_BUSY : status;
 }

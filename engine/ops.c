@@ -16,6 +16,12 @@ fydb_status fy_op_append_number(fy_buffer *ops, fy_op_code code, const char *nam
     return fy_op_append(ops, (fy_op){code, fy_slice_of_string(name), {&number, sizeof number}});
 }
 
+fydb_status fy_op_append_creation(fy_buffer *ops, const char *name, size_t id, fydb_time last_time)
+{
+    fydb_status status = fy_op_append_number(ops, FY_OP_INDEX_ID, NULL, (int64_t)id);
+    return status == FYDB_OK ? fy_op_append_number(ops, FY_OP_CREATE, name, last_time + 1) : status;
+}
+
 void fy_ops_write(fydb_slice ops, fydb_time time, fy_tree *tree)
 {
     for (fy_reader reader = fy_reader_of(ops); fy_reader_left(&reader) > 0;) {

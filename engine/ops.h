@@ -18,6 +18,9 @@ typedef enum {
     FY_OP_HORIZON,
     FY_OP_RETAIN,
     FY_OP_TAG_GENERATION,
+    /* The id of the index that the next op creates. Ids follow from the order of creations, so only
+     * salvage needs it, after a record is lost. */
+    FY_OP_INDEX_ID,
 } fy_op_code;
 
 typedef struct {
@@ -44,6 +47,9 @@ FY_INLINE fy_op fy_op_read(fy_reader *reader)
 FY_MUST_USE fydb_status fy_op_append(fy_buffer *ops, fy_op op);
 FY_MUST_USE fydb_status fy_op_append_number(fy_buffer *ops, fy_op_code code, const char *name,
                                             int64_t number);
+/* The ops that create an index after the commit at last_time. */
+FY_MUST_USE fydb_status fy_op_append_creation(fy_buffer *ops, const char *name, size_t id,
+                                              fydb_time last_time);
 
 FY_INLINE fy_kind fy_kind_of(const fydb_version *version)
 {

@@ -1,13 +1,14 @@
 /* Bringing a directory's files into memory: creating them, replaying the journal, and cleaning up
  * after a crash. Nothing is changed or removed until everything has been read.
  */
+#include "engine/recover.h"
+
 #include "engine/db.h"
 #include "engine/manifest.h"
 #include "journal/replay.h"
 
 #include <stdlib.h>
 
-#define FIRST_JOURNAL 1
 #define JOURNAL_STEP_BYTES (8 * FY_MIB)
 
 typedef struct {
@@ -33,7 +34,7 @@ static bool allow_leftover(void *context, const char *name)
     bool is_journal = fy_file_name_parse(name, FY_JOURNAL_SUFFIX, &number);
     if (strcmp(name, FY_LOCK_NAME) == 0 || strcmp(name, FY_TEMPORARY_NAME) == 0 ||
         strcmp(name, "lost+found") == 0 ||
-        (is_journal && number == FIRST_JOURNAL &&
+        (is_journal && number == FY_FIRST_JOURNAL &&
          holds_no_records(check->dir, name, &check->status)))
         return check->status == FYDB_OK;
     if (is_journal || fy_file_name_parse(name, FY_SEGMENT_SUFFIX, &number))
@@ -45,9 +46,7 @@ static bool allow_leftover(void *context, const char *name)
     return check->status != FYDB_CORRUPT;
 }
 
-/* Reads the manifest. FYDB_NOT_FOUND only if the directory holds no more than an unfinished
- * creation leaves. */
-static fydb_status find_manifest(const fy_dir *dir, fy_buffer *bytes)
+fydb_status fy_recover_manifest(const fy_dir *dir, fy_buffer *bytes)
 {
     fydb_status status = fy_manifest_read(dir, bytes);
     if (status != FYDB_NOT_FOUND)
@@ -67,8 +66,8 @@ static fydb_status find_manifest(const fy_dir *dir, fy_buffer *bytes)
 static fydb_status create_database(fydb *db)
 {
     fy_journal_place start = {.database = db->dir.env->random(db->dir.env),
-                              .number = FIRST_JOURNAL};
-    fy_checkpoint empty = {.next_journal = FIRST_JOURNAL, .time = FYDB_EARLIEST};
+                              .number = FY_FIRST_JOURNAL};
+    fy_checkpoint empty = {.next_journal = FY_FIRST_JOURNAL, .time = FYDB_EARLIEST};
     fy_file journal;
     fydb_status status = fy_journal_file_create(&db->dir, &start, &journal);
     /* An earlier attempt's header would name another database. */
@@ -102,26 +101,32 @@ static fydb_status load_manifest(fydb *db, const fy_manifest *manifest)
                              : status;
 }
 
-static fydb_status replay_record(void *context, uint64_t journal, const fy_record *record)
+bool fy_record_is_sound(const fy_record *record, fydb_time last_time, fy_tree_load *load,
+                        bool *has_admin_ops)
 {
-    fydb *db = context;
-    fy_tree_load load = {0, record->body.size};
-    bool has_admin_ops = false;
+    *load = (fy_tree_load){0, record->body.size};
+    *has_admin_ops = false;
     fy_reader reader = fy_reader_of(record->body);
     while (fy_reader_left(&reader) > 0) {
         fy_op op = fy_op_read(&reader);
-        has_admin_ops |= !fy_op_is_version(&op);
-        load.entries += fy_op_is_version(&op);
+        *has_admin_ops |= !fy_op_is_version(&op);
+        load->entries += fy_op_is_version(&op);
         if (fy_op_is_version(&op) &&
             (op.key.size == 0 || op.key.size > FY_MAX_KEY_BYTES ||
              op.value.size > FY_MAX_VALUE_BYTES || !fy_kind_allows(op.code, op.value.size)))
-            return FYDB_CORRUPT;
+            return false;
     }
-    bool timed = record->time != FY_UNTIMED;
-    if (reader.failed || record->time == FYDB_LATEST ||
-        (timed ? record->time <= db->last_time : load.entries > 0))
-        return FYDB_CORRUPT;
+    return !reader.failed && record->time != FYDB_LATEST &&
+           (record->time != FY_UNTIMED ? record->time > last_time : load->entries == 0);
+}
 
+static fydb_status replay_record(void *context, uint64_t journal, const fy_record *record)
+{
+    fydb *db = context;
+    fy_tree_load load;
+    bool has_admin_ops;
+    if (!fy_record_is_sound(record, db->last_time, &load, &has_admin_ops))
+        return FYDB_CORRUPT;
     fydb_status status = fy_tree_fits(db->tree, load) ? FYDB_OK : fy_start_tree(db, journal, load);
     if (status == FYDB_OK && has_admin_ops)
         status = fy_admin_load(&db->admin, record->body, record->time);
@@ -246,7 +251,7 @@ static fydb_status load(fydb *db, fydb_slice manifest_bytes, bool served)
 static fydb_status recover_writer(fydb *db, fy_buffer *manifest)
 {
     /* Looking first leaves no lock file where there is to be no database. */
-    fydb_status status = find_manifest(&db->dir, manifest);
+    fydb_status status = fy_recover_manifest(&db->dir, manifest);
     bool may_create = (db->options.flags & FYDB_EXISTING) == 0;
     if (status == FYDB_OK || (status == FYDB_NOT_FOUND && may_create))
         status = fy_lockfile_open_writer(&db->dir, &db->lock);
@@ -254,37 +259,42 @@ static fydb_status recover_writer(fydb *db, fy_buffer *manifest)
         return status;
     if (status != FYDB_OK)
         return status;
-    status = find_manifest(&db->dir, manifest);
+    status = fy_recover_manifest(&db->dir, manifest);
     if (status == FYDB_NOT_FOUND && may_create && (status = create_database(db)) == FYDB_OK)
         status = fy_manifest_read(&db->dir, manifest);
     return status == FYDB_OK ? load(db, fy_buffer_slice(manifest), false) : status;
 }
 
+fydb_status fy_recover_confirm(const fy_dir *dir, const fy_lockfile *lock, fydb_slice manifest,
+                               bool served, fydb_status status)
+{
+    if (served && status == FYDB_OK)
+        return FYDB_OK;
+    /* A writer that has changed the files meanwhile explains a failure, and spoils a success. */
+    fy_error error;
+    fy_error_save(&error, status);
+    fy_buffer again = {0};
+    fydb_status reread = fy_manifest_read(dir, &again);
+    bool disturbed =
+        served != fy_lockfile_is_served(lock) || !fy_slice_equal(manifest, fy_buffer_slice(&again));
+    fy_buffer_free(&again);
+    if (reread != FYDB_OK)
+        return reread;
+    if (disturbed)
+        return FY_FAIL(FYDB_CONFLICT, "%s keeps changing while it is being opened", dir->path);
+    return status == FYDB_OK ? FYDB_OK : fy_error_raise(&error);
+}
+
 static fydb_status recover_reader(fydb *db, fy_buffer *manifest)
 {
-    fydb_status status = find_manifest(&db->dir, manifest);
+    fydb_status status = fy_recover_manifest(&db->dir, manifest);
     if (status == FYDB_OK)
         status = fy_lockfile_open_reader(&db->dir, &db->lock);
     if (status != FYDB_OK)
         return status;
     bool served = fy_lockfile_is_served(&db->lock);
     status = load(db, fy_buffer_slice(manifest), served);
-    if (served && status == FYDB_OK)
-        return FYDB_OK;
-
-    /* A writer that has changed the files meanwhile explains a failure, and spoils a success. */
-    fy_error error;
-    fy_error_save(&error, status);
-    fy_buffer again = {0};
-    fydb_status reread = fy_manifest_read(&db->dir, &again);
-    bool disturbed = served != fy_lockfile_is_served(&db->lock) ||
-                     !fy_slice_equal(fy_buffer_slice(manifest), fy_buffer_slice(&again));
-    fy_buffer_free(&again);
-    if (reread != FYDB_OK)
-        return reread;
-    if (disturbed)
-        return FY_FAIL(FYDB_CONFLICT, "%s keeps changing while it is being opened", db->dir.path);
-    return status == FYDB_OK ? FYDB_OK : fy_error_raise(&error);
+    return fy_recover_confirm(&db->dir, &db->lock, fy_buffer_slice(manifest), served, status);
 }
 
 fydb_status fy_recover(fydb *db)

@@ -51,8 +51,10 @@ fydb_status fydb_index_open(fydb *db, const char *name, unsigned flags, fydb_ind
         if (status != FYDB_OK)
             return status;
         fy_buffer ops = {0};
-        if (!is_alive(find_index(db, name)))
-            status = fy_op_append_number(&ops, FY_OP_CREATE, name, db->last_time + 1);
+        const fydb_index *known = find_index(db, name);
+        if (!is_alive(known))
+            status = fy_op_append_creation(
+                &ops, name, known != NULL ? known->id : db->admin.indices.count + 1, db->last_time);
         status = finish_ops(db, &ops, status, false);
     }
     if (status == FYDB_OK && (*index = find_index(db, name)) == NULL)

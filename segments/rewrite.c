@@ -106,7 +106,8 @@ static fydb_status rewrite_key(fy_rewrite *rewrite)
         key = fy_buffer_slice(&rewrite->key);
     }
     bool erased = rewrite->erasures != NULL && is_erased(rewrite->erasures, key);
-    bool is_newest = !rewrite->of_history;
+    /* Salvage fuses both kinds of run, and may have lost the version that ended this one. */
+    bool is_newest = !rewrite->of_history && entry->until == FYDB_LATEST;
     bool has_past = false;
     fydb_time newer = FYDB_LATEST;
     fydb_status status = FYDB_OK;
