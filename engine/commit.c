@@ -164,14 +164,14 @@ fydb_status fy_start_tree(fydb *db, uint64_t journal, fy_tree_load load)
     return status;
 }
 
-fydb_status fy_seal(fydb *db, fy_tree_load load)
+static fydb_status seal(fydb *db, fy_tree_load load, bool moves_horizon)
 {
     fydb_status status = fy_journal_check(db->journal);
     if (status == FYDB_OK)
         status = fy_overflow_down_to(db, FY_MAX_SEALED - 1);
     if (status == FYDB_OK)
         status = fy_merge_down_to(db, MAX_RUNS);
-    if (status == FYDB_OK)
+    if (status == FYDB_OK && moves_horizon)
         status = apply_retention(db);
     if (status == FYDB_OK)
         status = fy_journal_rotate(db->journal);
@@ -180,12 +180,18 @@ fydb_status fy_seal(fydb *db, fy_tree_load load)
     return status;
 }
 
+fydb_status fy_seal(fydb *db, fy_tree_load load)
+{
+    return seal(db, load, true);
+}
+
 fydb_status fy_commit_order(fydb *db, fy_commit *commit)
 {
     fy_tree_load load = {commit->versions, commit->ops.size};
     if (FY_UNLIKELY(!fy_tree_fits(db->tree, load) ||
                     fy_journal_bytes(db->journal) >= db->options.journal_bytes)) {
-        fydb_status status = fy_seal(db, load);
+        /* A tag or a release was checked against the horizon as it stands. */
+        fydb_status status = seal(db, load, commit->time != FY_UNTIMED);
         if (status != FYDB_OK)
             return status;
     }
