@@ -66,7 +66,9 @@ fydb_status fy_dir_remove(const fy_dir *dir, const char *name)
 
 void fy_dir_discard(const fy_dir *dir, const char *name)
 {
-    dir->env->remove(dir->env, dir->handle, name);
+    int error = dir->env->remove(dir->env, dir->handle, name);
+    if (error != 0 && error != ENOENT && dir->littered != NULL)
+        *dir->littered = true;
 }
 
 fydb_status fy_dir_replace(const fy_dir *dir, const char *name, fydb_slice bytes)

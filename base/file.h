@@ -8,6 +8,8 @@
 #include "base/buffer.h"
 #include "base/env.h"
 
+#include <stdatomic.h>
+
 #define FY_FILE_NAME_BYTES 40
 
 typedef struct {
@@ -18,6 +20,7 @@ typedef struct {
     const fy_env *env;
     int handle;
     char *path;
+    atomic_bool *littered; /* if the owner sets this, told of a discard that failed */
 } fy_dir;
 
 typedef struct {

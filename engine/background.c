@@ -139,6 +139,11 @@ fydb_status fydb_compact(fydb *db)
 fydb_status fydb_erase_finish(fydb *db, fydb_holders *holders)
 {
     fydb_status status = fy_flush(db, true);
+    if (status == FYDB_OK && FY_LOAD(&db->littered))
+        status = fy_db_note_failure(
+            db, FY_FAIL(FYDB_IO,
+                        "an unused file in %s could not be removed, and may hold an erased key",
+                        db->dir.path));
     /* A crash must not bring the removed files back. */
     if (status == FYDB_OK)
         status = fy_db_note_failure(db, fy_dir_sync(&db->dir));

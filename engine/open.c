@@ -86,6 +86,7 @@ static fydb_status open_once(const fy_env *env, const char *dir, const fydb_opti
     bool create = (options->flags & (FYDB_READ_ONLY | FYDB_EXISTING)) == 0;
     fydb_status status =
         opened->cache != NULL ? fy_dir_open(env, dir, create, &opened->dir) : FYDB_NO_MEMORY;
+    opened->dir.littered = &opened->littered;
     if (status == FYDB_OK)
         status = fy_recover(opened);
     if (status == FYDB_OK && opened->journal != NULL)
