@@ -127,6 +127,27 @@ static void a_retention_age_moves_the_horizon_as_time_passes(void **state)
     assert_int_equal(rig_stats(r).oldest_readable, r->disk->now - 10 * FY_SECOND_NS);
 }
 
+/* Some of the tags find the journal full, and sealing it must not release what they name. */
+static void a_tag_is_safe_from_the_retention_that_its_own_record_sets_off(void **state)
+{
+    for (size_t filler = 0; filler < 1024; filler += 16) {
+        rig r;
+        rig_start(&r, 1);
+        r.options.journal_bytes = FY_KIB;
+        rig_reopen(&r);
+        assert_ok(fydb_retain(r.db, FY_SECOND_NS));
+        fydb_time first = rig_put(&r, "a", "1");
+        char *value = memset(test_zeroed(filler + 1, 1), 'x', filler);
+        rig_put(&r, "a", value);
+        free(value);
+        r.disk->now += 2 * FY_SECOND_NS;
+        assert_ok(fydb_tag_create(r.db, "first", first, NULL));
+        assert_ok(fydb_compact(r.db));
+        assert_contents(&r, first, "a=1");
+        rig_finish(&r);
+    }
+}
+
 static void clear(const rig *r, bool drop)
 {
     fydb_txn *txn = rig_begin(r, FYDB_SERIALIZABLE);
@@ -259,6 +280,23 @@ static void an_erased_key_leaves_every_time_and_file_despite_crashes(void **stat
     assert_true(skip > 5);
 }
 
+static void an_erasure_is_not_finished_while_a_leftover_may_hold_the_key(void **state)
+{
+    rig *r = *state;
+    rig_put(r, "key", SECRET);
+    r->disk->fault = (sim_fault){.calls = SIM_CALL_REMOVE, .suffix = ".segment"};
+    assert_ok(fy_db_step(r->db, FY_WORK_SEAL));
+    r->disk->room = 100;
+    assert_status(FYDB_FULL, fy_db_step(r->db, FY_WORK_OVERFLOW));
+    r->disk->room = SIM_AMPLE_ROOM;
+    assert_status(FYDB_IO, fydb_erase(r->index, TEXT("key"), NULL));
+    assert_non_null(sim_media_search(&r->disk->media, TEXT(SECRET)));
+    rig_crash(r, SIM_KILL);
+    rig_open(r);
+    assert_ok(fydb_erase_finish(r->db, NULL));
+    assert_null(sim_media_search(&r->disk->media, TEXT(SECRET)));
+}
+
 static void erasure_reports_who_may_hold_copies(void **state)
 {
     rig *r = *state;
@@ -316,10 +354,12 @@ int main(void)
         test_on_rig(changes_from_the_horizon_include_its_delete),
         test_on_rig(retention_frees_history_but_for_tags),
         test_on_rig(a_retention_age_moves_the_horizon_as_time_passes),
+        cmocka_unit_test(a_tag_is_safe_from_the_retention_that_its_own_record_sets_off),
         test_on_rig(open_views_outlive_merges_retention_and_drops),
         test_on_rig(an_emptied_or_dropped_index_keeps_its_past),
         cmocka_unit_test(an_erased_key_leaves_every_time_and_file_despite_crashes),
         test_on_rig(a_delete_before_a_clearing_hides_a_value_that_was_swept_alone),
+        test_on_rig(an_erasure_is_not_finished_while_a_leftover_may_hold_the_key),
         test_on_rig(erasure_reports_who_may_hold_copies),
         test_on_rig(back_dating_only_goes_forward),
     };

@@ -4,8 +4,10 @@
 
 #include <getopt.h>
 #include <inttypes.h>
+#include <signal.h>
 #include <stdio.h>
 #include <sys/mman.h>
+#include <sys/prctl.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -89,6 +91,7 @@ static bool run_child(campaign *plan)
     pid_t child = fork();
     FY_ASSERT(child >= 0);
     if (child == 0) {
+        prctl(PR_SET_PDEATHSIG, SIGKILL);
         run_seeds(plan);
         exit(EXIT_SUCCESS);
     }

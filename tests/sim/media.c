@@ -1,6 +1,7 @@
 #include "tests/sim/media.h"
 
 #include <stdio.h>
+#include <zstd.h>
 
 /* ---- Files ---- */
 
@@ -325,13 +326,27 @@ size_t sim_media_count(const sim_media *media, const char *suffix)
     return count;
 }
 
+static bool holds_compressed(const uint8_t *at, const uint8_t *end, fydb_slice bytes)
+{
+    static const uint32_t magic = ZSTD_MAGICNUMBER;
+    static uint8_t raw[FY_MIB];
+    for (; (at = memmem(at, (size_t)(end - at), &magic, sizeof magic)) != NULL; at++) {
+        size_t size = ZSTD_findFrameCompressedSize(at, (size_t)(end - at));
+        if (!ZSTD_isError(size))
+            size = ZSTD_decompress(raw, sizeof raw, at, size);
+        if (!ZSTD_isError(size) && memmem(raw, size, bytes.data, bytes.size) != NULL)
+            return true;
+    }
+    return false;
+}
+
 const char *sim_media_search(const sim_media *media, fydb_slice bytes)
 {
     for (size_t i = 0; i < media->entries.count; i++) {
-        const sim_entry *entry = &media->entries.items[i];
-        if (entry->file->size > 0 &&
-            memmem(entry->file->cache, entry->file->size, bytes.data, bytes.size) != NULL)
-            return entry->name.text;
+        const sim_file *file = media->entries.items[i].file;
+        if (file->size > 0 && (memmem(file->cache, file->size, bytes.data, bytes.size) != NULL ||
+                               holds_compressed(file->cache, file->cache + file->size, bytes)))
+            return file->name.text;
     }
     return NULL;
 }

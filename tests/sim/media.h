@@ -57,7 +57,7 @@ void sim_media_evict(sim_media *media);
 void sim_media_cut_power(sim_media *media);
 /* The number of files whose names end in suffix. */
 size_t sim_media_count(const sim_media *media, const char *suffix);
-/* The name of a file that holds the bytes, or NULL. */
+/* The name of a file that holds the bytes, plainly or in a zstd frame, or NULL. */
 const char *sim_media_search(const sim_media *media, fydb_slice bytes);
 bool sim_name_ends(const char *name, const char *suffix);
 

@@ -80,8 +80,8 @@ static void take_steps(sim *world)
     size_t limits[FY_COUNT(kinds)];
     size_t total = 0;
     for (size_t i = 0; i < FY_COUNT(kinds); i++) {
-        total += kinds[i].weight *
-                 (kinds[i].optional ? PICK(world, 0, 1, 2, 2, 6) : PICK(world, 1, 2, 4));
+        total += kinds[i].weight * (kinds[i].optional ? PICK(world, 0, 0, 1, 1, 2, 2, 2, 6, 20)
+                                                      : PICK(world, 1, 2, 4));
         limits[i] = total;
     }
     sim_step_create_index(world);

@@ -89,7 +89,7 @@ static fydb_time pick_landmark(sim *world)
     const model_tag *tag = &map->settings.tags[sim_below(world, MODEL_TAGS)];
     if (tag->exists && sim_one_in(world, 3))
         return tag->time;
-    if (map->commits.count == 0 || sim_one_in(world, 10))
+    if (map->commits.count == 0 || sim_one_in(world, 6))
         return map->settings.horizon;
     size_t reach = sim_one_in(world, 2) ? map->commits.count : FY_MIN(map->commits.count, 20);
     return map->commits.items[map->commits.count - 1 - sim_below(world, reach)].time;
