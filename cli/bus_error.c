@@ -44,7 +44,7 @@ static const char *find_mapped_file(uintptr_t address, char *line, size_t room)
 
 static void on_bus_error(int signal_number, siginfo_t *about, void *context)
 {
-    char line[PATH_MAX + 128];
+    char line[PATH_MAX + 128] = "";
     const char *path = find_mapped_file((uintptr_t)about->si_addr, line, sizeof line);
     const char *const parts[] = {"fydbctl: ", path != NULL ? path : "a file in use",
                                  " was cut short or could not be read while it was open\n"};

@@ -147,15 +147,16 @@ fydb_status fy_batch_stage(fydb_batch *batch, size_t lane_number, const fydb_val
     if (status != FYDB_OK)
         return status;
     fy_sorter *sorter = batch->rows;
-    const fydb_value *id = batch->unnumbered != NULL ? &row[batch->schema->key.columns[0]] : NULL;
+    bool generated = batch->unnumbered != NULL;
+    const fydb_value *id = &row[batch->schema->key.columns[0]];
     lane->key.size = 0;
-    if (id != NULL && id->type == FYDB_NULL) {
+    if (generated && id->type == FYDB_NULL) {
         sorter = batch->unnumbered;
         status = fy_buffer_set(&lane->key, fy_buffer_slice(&lane->stored));
         if (status == FYDB_OK)
             status = fy_secondary_hash(&lane->key);
     } else {
-        lane->greatest_id = FY_MAX(lane->greatest_id, id != NULL ? id->integer : 0);
+        lane->greatest_id = FY_MAX(lane->greatest_id, generated ? id->integer : 0);
         status = encode_key(batch->schema, row, &lane->key);
     }
     fy_item item = {fy_buffer_slice(&lane->key), fy_buffer_slice(&lane->stored), tag};

@@ -17,10 +17,10 @@ static int days_before_year(int year)
     return year * 365 + (year + 3) / 4 - (year + 99) / 100 + (year + 399) / 400;
 }
 
-/* month is from 1 to 13. */
 static int days_before_month(int year, int month)
 {
     static const int days[] = {0, 31, 59, 90, 120, 151, 181, 212, 243, 273, 304, 334, 365};
+    FY_ASSERT(month >= 1 && month <= 13);
     return days[month - 1] + (month > 2 && is_leap(year));
 }
 

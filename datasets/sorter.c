@@ -265,6 +265,7 @@ static void list_inputs(fy_sorter *sorter)
 static fydb_status start_merge(fy_sorter *sorter)
 {
     size_t most = sorter->lane_count;
+    FY_ASSERT(most > 0);
     for (size_t i = 0; i < sorter->lane_count; i++) {
         if (sorter->lanes[i].loss != FYDB_OK)
             return FY_FAIL(sorter->lanes[i].loss, "an earlier failure has lost some of the rows");

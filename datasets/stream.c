@@ -19,8 +19,8 @@ static fydb_status sort_row(fy_stream *stream, fydb_dataset *dataset, const fydb
 fydb_status fy_stream_open(fy_stream *stream, fydb_dataset *dataset, const fydb_schema *schema,
                            size_t memory_bytes)
 {
-    *stream = (fy_stream){.ended = dataset == NULL || dataset->schema == NULL};
-    if (stream->ended)
+    *stream = (fy_stream){.ended = true};
+    if (dataset == NULL || dataset->schema == NULL)
         return FYDB_OK;
     fydb_status status = fydb_cursor_open(dataset->view, dataset->rows, &stream->cursor);
     if (status == FYDB_OK &&

@@ -45,9 +45,9 @@ FY_INLINE fydb_value fy_value_of_integer(int64_t integer)
 
 FY_INLINE fydb_value fy_value_of_decimal(fy_int128 digits, uint8_t scale)
 {
-    return (fydb_value){.type = FYDB_DECIMAL,
-                        .scale = scale,
-                        .decimal = {(uint64_t)digits, (int64_t)((fy_uint128)digits >> 64)}};
+    fydb_value value = {.type = FYDB_DECIMAL, .scale = scale};
+    memcpy(&value.decimal, &digits, sizeof digits);
+    return value;
 }
 
 /* The digits of an integer, unsigned or decimal, without their point. */

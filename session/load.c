@@ -143,17 +143,17 @@ static fydb_status load_secondary(loading *work)
     return fydb_schema_add_secondary(work->batch->schema, &index);
 }
 
-/* Reads a value for each column, or for each of those listed. */
-static fydb_status read_values(loading *work, const fydb_column_list *list)
+/* Reads a value for each column, or for each of the key's. */
+static fydb_status read_values(loading *work, bool key_only)
 {
     const fydb_schema *schema = work->batch->schema;
-    size_t count = list != NULL ? list->count : schema->columns.count;
+    size_t count = key_only ? schema->key.count : schema->columns.count;
     if (work->fields.count != count + 1)
         return FY_FAIL(FYDB_INVALID, "%zu values in place of %zu", work->fields.count - 1, count);
     fydb_status status = FY_ARRAY_RESERVE(&work->values, count);
     for (size_t i = 0; status == FYDB_OK && i < count; i++) {
         fydb_slice text = work->fields.items[i + 1];
-        fydb_type type = fydb_schema_column(schema, list != NULL ? list->columns[i] : i)->type;
+        fydb_type type = fydb_schema_column(schema, key_only ? schema->key.columns[i] : i)->type;
         work->values.items[i] = (fydb_value){0};
         if (text.data != NULL)
             status = fydb_value_parse(type, text, &work->values.items[i]);
@@ -163,13 +163,13 @@ static fydb_status read_values(loading *work, const fydb_column_list *list)
 
 static fydb_status load_row(loading *work)
 {
-    fydb_status status = read_values(work, NULL);
+    fydb_status status = read_values(work, false);
     return status != FYDB_OK ? status : fydb_batch_put(work->batch, work->values.items);
 }
 
 static fydb_status load_remove(loading *work)
 {
-    fydb_status status = read_values(work, &work->batch->schema->key);
+    fydb_status status = read_values(work, true);
     return status != FYDB_OK ? status : fydb_batch_delete(work->batch, work->values.items);
 }
 

@@ -41,25 +41,20 @@ typedef FY_ARRAY(const char *) fy_words;
 typedef struct {
     fy_verb verb;
     fy_words operands; /* after the database; as many as the verb takes */
-    bool for_people;   /* rows will be shown as a table */
-    /* Times: */
+
     const char *as_of, *from, *to, *at, *keep;
-    bool at_from_name;
-    /* Writing: */
     const char *author, *note, *memory;
-    bool yes, dry_run;
-    /* Importing: */
-    const char *key, *input_format, *encoding, *delimiter, *skip_lines, *units, *totals,
-        *date_order, *decimal;
+    const char *key, *input_format, *encoding, *delimiter, *skip_lines;
+    const char *units, *totals, *date_order, *decimal;
+    const char *default_text, *on, *prefix, *limit;
+    fy_words types, add_columns, drop_columns, renames, where;
+
+    bool yes, dry_run, at_from_name;
     bool sync, allow_empty, skip_bad_rows, no_quotes, keep_spaces;
-    /* Changing a schema or tag: */
-    fy_words types, add_columns, drop_columns, renames;
-    const char *default_text, *on;
     bool hash, unique, remove;
-    /* Reading: */
-    fy_words where;
-    const char *prefix, *limit;
-    bool row_ids, summary, raw, as_row;
+    bool row_ids, summary, raw;
+    bool as_row;     /* a format was named, so even a single value is a row */
+    bool for_people; /* rows will be shown as a table */
 } fy_request;
 
 /* An answer has at most one set of rows: start, each row, end. */

@@ -209,7 +209,7 @@ static fydb_status check_units(fy_row_source *source, const shape *rows, size_t 
     if (units && source->dialect.units == FY_DOUBT_REFUSE)
         return FY_FAIL(FYDB_INVALID,
                        "line %" PRIu64 ": the first row looks like a row of units; use --units "
-                                       "skip to leave it out, or --units keep if it is data",
+                       "skip to leave it out, or --units keep if it is data",
                        rows[0].from.line);
     if (units)
         source->body = rows[1].from;

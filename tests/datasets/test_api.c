@@ -42,7 +42,7 @@ static fydb_status fill_stock(fydb *db, int64_t first_price, fydb_summary *summa
 static void rows_are_found_by_key_and_index_at_any_time(void **state)
 {
     fydb *db;
-    fydb_summary first, second;
+    fydb_summary first = {0}, second = {0};
     assert_ok(fydb_open(*state, NULL, &db));
     assert_ok(fill_stock(db, 100, &first));
     assert_ok(fill_stock(db, 101, &second));
@@ -145,7 +145,7 @@ static fydb_status run_operation(fydb *db, int operation, const fydb_time *times
 static void a_failed_allocation_commits_nothing(void **state)
 {
     fydb *db;
-    fydb_summary first, second;
+    fydb_summary first = {0}, second = {0};
     fy_memory_should_fail = fail_one_allocation;
     assert_ok(fydb_open(*state, NULL, &db));
     assert_ok(fill_stock(db, 100, &first));
