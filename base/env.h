@@ -55,6 +55,10 @@ struct fy_env {
     int (*map_to_write)(const fy_env *env, int file, uint64_t offset, size_t size, void **address);
     void (*unmap)(const fy_env *env, void *address, size_t size);
 
+    /* A hint that this mapped range will be read soon. Without one, a fault reads only its own
+     * page. May be NULL. */
+    void (*read_ahead)(const fy_env *env, const void *address, size_t size);
+
     /* Locks one byte for this open file, without waiting: EAGAIN if another holds it. */
     int (*lock)(const fy_env *env, int file, unsigned byte, fy_lock_mode mode);
     /* Whether any other open file holds a lock on the byte. */

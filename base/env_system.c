@@ -7,6 +7,7 @@
 #include <fcntl.h>
 #include <linux/magic.h>
 #include <stdio.h>
+#include <string.h>
 #include <sys/mman.h>
 #include <sys/random.h>
 #include <sys/stat.h>
@@ -173,6 +174,7 @@ static int system_map(const fy_env *env, int file, size_t size, fy_map_mode mode
     void *mapped = mmap(NULL, size, access, MAP_SHARED, file, 0);
     if (mapped == MAP_FAILED)
         return errno;
+    madvise(mapped, size, MADV_RANDOM);
     *address = mapped;
     return 0;
 }
@@ -199,6 +201,23 @@ static int system_map_to_write(const fy_env *env, int file, uint64_t offset, siz
 static void system_unmap(const fy_env *env, void *address, size_t size)
 {
     munmap(address, size);
+}
+
+static void system_read_ahead(const fy_env *env, const void *address, size_t size)
+{
+    /* The kernel reads no more for one hint than the device's read-ahead, which may be this small.
+     */
+    const size_t piece = 128 * FY_KIB;
+    const size_t page = (size_t)getpagesize();
+    uint8_t *at = (uint8_t *)address - (uintptr_t)address % page;
+    size += (uintptr_t)address % page;
+    unsigned char resident[512];
+    size_t pages = (size + page - 1) / page;
+    if (pages <= sizeof resident && mincore(at, size, resident) == 0 &&
+        memchr(resident, 0, pages) == NULL)
+        return;
+    for (size_t done = 0; done < size; done += piece)
+        madvise(at + done, FY_MIN(piece, size - done), MADV_WILLNEED);
 }
 
 static int system_lock(const fy_env *env, int file, unsigned byte, fy_lock_mode mode)
@@ -235,7 +254,8 @@ static uint64_t system_random(const fy_env *env)
     .size = system_size, .read = system_read, .write = system_write, .sync = system_sync,          \
     .start_sync = system_start_sync, .reserve = system_reserve, .truncate = system_truncate,       \
     .map = system_map, .unmap = system_unmap, .lock = system_lock, .is_locked = system_is_locked,  \
-    .map_to_write = system_map_to_write, .now = system_now, .random = system_random
+    .map_to_write = system_map_to_write, .read_ahead = system_read_ahead, .now = system_now,       \
+    .random = system_random
 
 const fy_env *fy_env_system(bool use_io_uring)
 {

@@ -1,11 +1,16 @@
 #include "base/memory.h"
 
+#include <pthread.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
 
 #define HUGE_PAGE_BYTES (2 * FY_MIB)
 #define SMALL_REGION_BYTES (256 * FY_KIB)
+
+/* Enough for one tree and an overflow's two builders, at the default sizes. */
+#define SPARE_REGIONS 3
+#define SPARE_BYTES (256 * FY_MIB)
 
 bool (*fy_memory_should_fail)(void);
 
@@ -75,6 +80,64 @@ void fy_region_free(void *region, size_t size)
         free(region);
     else if (region != NULL)
         munmap(region, fy_round_up(size, HUGE_PAGE_BYTES));
+}
+
+typedef struct {
+    void *region;
+    size_t size;
+    bool is_stale;
+} spare_region;
+
+static pthread_mutex_t spares_mutex = PTHREAD_MUTEX_INITIALIZER;
+static spare_region spares[SPARE_REGIONS];
+
+void *fy_region_borrow(size_t size, bool *zeroed)
+{
+    void *region = NULL;
+    if (size > SMALL_REGION_BYTES) {
+        pthread_mutex_lock(&spares_mutex);
+        for (size_t i = 0; region == NULL && i < SPARE_REGIONS; i++) {
+            if (spares[i].size == size) {
+                region = spares[i].region;
+                spares[i] = (spare_region){0};
+            }
+        }
+        pthread_mutex_unlock(&spares_mutex);
+    }
+    *zeroed = region == NULL;
+    return region != NULL ? region : fy_region_alloc(size);
+}
+
+void fy_region_return(void *region, size_t size)
+{
+    if (region != NULL && size > SMALL_REGION_BYTES) {
+        pthread_mutex_lock(&spares_mutex);
+        size_t spare_bytes = size;
+        for (size_t i = 0; i < SPARE_REGIONS; i++)
+            spare_bytes += spares[i].size;
+        for (size_t i = 0; region != NULL && spare_bytes <= SPARE_BYTES && i < SPARE_REGIONS; i++) {
+            if (spares[i].region == NULL) {
+                spares[i] = (spare_region){region, size, false};
+                region = NULL;
+            }
+        }
+        pthread_mutex_unlock(&spares_mutex);
+    }
+    fy_region_free(region, size);
+}
+
+void fy_region_trim(bool all)
+{
+    for (size_t i = 0; i < SPARE_REGIONS; i++) {
+        pthread_mutex_lock(&spares_mutex);
+        spare_region spare = spares[i];
+        spares[i].is_stale = spare.region != NULL;
+        if (all || spare.is_stale)
+            spares[i] = (spare_region){0};
+        pthread_mutex_unlock(&spares_mutex);
+        if (all || spare.is_stale)
+            fy_region_free(spare.region, spare.size);
+    }
 }
 
 fydb_status fy_array_grow(void *items_address, size_t *capacity, size_t wanted, size_t item_size)

@@ -21,6 +21,14 @@ void fy_free(void *memory);
 FY_MUST_USE void *fy_region_alloc(size_t size);
 void fy_region_free(void *region, size_t size);
 
+/* For large regions that come and go at one size, since the kernel's zeroing of fresh pages can
+ * cost as much as the work done in them. The contents are arbitrary, and zeroed says whether zeros.
+ */
+FY_MUST_USE void *fy_region_borrow(size_t size, bool *zeroed);
+void fy_region_return(void *region, size_t size);
+/* Frees the returned regions that have lain unused since the call before, or all of them. */
+void fy_region_trim(bool all);
+
 FY_MUST_USE fydb_status fy_array_grow(void *items_address, size_t *capacity, size_t wanted,
                                       size_t item_size);
 

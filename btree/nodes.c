@@ -248,8 +248,36 @@ void fy_nodes_insert(fy_tree *tree, fy_tree_ref key)
 void fy_tree_walk_seek(fy_tree_walk *walk, const fy_tree *tree, fydb_slice key)
 {
     const node *leaf = descend(walk, tree, key);
-    walk->positions[walk->leaf] =
-        (uint8_t)rank_in(tree, leaf, walk->order, count_of(walk->order), key);
+    unsigned position = rank_in(tree, leaf, walk->order, count_of(walk->order), key);
+    walk->positions[walk->leaf] = (uint8_t)position;
+    for (unsigned rank = position; rank < FY_MIN(position + 4, count_of(walk->order)); rank++)
+        __builtin_prefetch(fy_tree_at(tree, leaf->keys[slot_of(walk->order, rank)]));
+}
+
+FY_INLINE void prefetch_data(const void *data)
+{
+    for (size_t line = 0; line < 3 * FY_CACHE_LINE; line += FY_CACHE_LINE)
+        __builtin_prefetch((const uint8_t *)data + line);
+}
+
+/* Follows all of a leaf's chains abreast, so that each step waits for memory only once. */
+static void prefetch_versions(const fy_tree *tree, const node *leaf, unsigned count, unsigned steps)
+{
+    const fy_tree_version *versions[SLOTS];
+    for (unsigned slot = 0; slot < count; slot++)
+        prefetch_data(fy_tree_at(tree, leaf->keys[slot]));
+    for (unsigned slot = 0; steps > 0 && slot < count; slot++) {
+        versions[slot] = fy_tree_newest(tree, fy_tree_at(tree, leaf->keys[slot]));
+        prefetch_data(versions[slot]);
+    }
+    for (; steps > 1 && count > 0; steps--) {
+        unsigned longer = 0;
+        for (unsigned i = 0; i < count; i++) {
+            if ((versions[longer] = fy_tree_older(tree, versions[i])) != NULL)
+                prefetch_data(versions[longer++]);
+        }
+        count = longer;
+    }
 }
 
 /* Moves to the near end of the neighbouring leaf, if there is one. */
@@ -273,12 +301,7 @@ static bool change_leaf(fy_tree_walk *walk, bool forward)
         walk->order = FY_LOAD(&at->order);
         walk->positions[depth] = (uint8_t)(forward ? 0 : count_of(walk->order));
     }
-    for (unsigned slot = 0; slot < count_of(walk->order); slot++) {
-        const uint8_t *key = fy_tree_at(tree, at->keys[slot]);
-        __builtin_prefetch(key);
-        __builtin_prefetch(key + FY_CACHE_LINE);
-        __builtin_prefetch(key + 2 * FY_CACHE_LINE);
-    }
+    prefetch_versions(tree, at, count_of(walk->order), walk->versions_wanted);
     return true;
 }
 

@@ -26,12 +26,13 @@ fy_tree *fy_tree_create(size_t key_limit, size_t data_bytes, fy_tree_load load)
     tree->data_start = tree->data_end = tree->nodes_end + fy_nodes_bytes_for(tree->key_limit);
     tree->arena_bytes = tree->data_start + data_bytes;
     FY_ASSERT(tree->arena_bytes / FY_TREE_UNIT <= UINT32_MAX);
-    tree->arena = fy_region_alloc(tree->arena_bytes);
+    bool zeroed;
+    tree->arena = fy_region_borrow(tree->arena_bytes, &zeroed);
     if (tree->arena == NULL) {
         fy_free(tree);
         return NULL;
     }
-    tree->buckets = fy_tree_at(tree, 0);
+    tree->buckets = zeroed ? fy_tree_at(tree, 0) : memset(tree->arena, 0, log_start);
     tree->log = fy_tree_at(tree, (fy_tree_ref)(log_start / FY_TREE_UNIT));
     atomic_init(&tree->references, 1);
     fy_nodes_start(tree);
@@ -48,7 +49,7 @@ void fy_tree_release(fy_tree *tree)
 {
     if (tree == NULL || !fy_reference_drop(&tree->references))
         return;
-    fy_region_free(tree->arena, tree->arena_bytes);
+    fy_region_return(tree->arena, tree->arena_bytes);
     fy_free(tree);
 }
 

@@ -162,8 +162,9 @@ size_t fy_tree_count_before(const fy_tree *tree, size_t count, fydb_time time);
  * ones. */
 typedef struct {
     const fy_tree *tree;
-    unsigned leaf;  /* the depth of the leaves */
-    uint64_t order; /* the leaf's, when the walk entered it */
+    unsigned versions_wanted; /* of each key, to prefetch; set by the caller */
+    unsigned leaf;            /* the depth of the leaves */
+    uint64_t order;           /* the leaf's, when the walk entered it */
     fy_tree_ref nodes[FY_TREE_MAX_DEPTH];
     uint8_t positions[FY_TREE_MAX_DEPTH];
 } fy_tree_walk;

@@ -156,6 +156,7 @@ static void *run_overflows(void *argument)
 {
     fydb *db = argument;
     int64_t retry_at = 0;
+    int64_t trim_at = 0;
     pthread_mutex_lock(&db->mutex);
     while (!db->stopping) {
         if (db->sealed_count > 0 && !db->overflowing && fy_monotonic_ns() >= retry_at) {
@@ -167,6 +168,10 @@ static void *run_overflows(void *argument)
         db->reclaim_wanted = false;
         pthread_mutex_unlock(&db->mutex);
         fy_db_reclaim(db);
+        if (fy_monotonic_ns() >= trim_at) {
+            trim_at = fy_monotonic_ns() + TICK_NS;
+            fy_region_trim(false);
+        }
         pthread_mutex_lock(&db->mutex);
     }
     pthread_mutex_unlock(&db->mutex);
@@ -201,32 +206,43 @@ void fy_db_wake_merges(fydb *db)
         pthread_cond_broadcast(&db->changed);
 }
 
-static fy_urge urge_for(fydb *db, bool idle)
+/* What a merge thread has seen of the writers. */
+typedef struct {
+    fydb_time last_commit;
+    uint64_t overflows;
+    int64_t last_commit_at, last_overflow_at;
+} write_activity;
+
+/* Merging goes furthest when nothing is written, or when little is and there are readers to gain.
+ */
+static fy_urge urge_for(fydb *db, size_t slot, write_activity *seen, int64_t now)
 {
+    if (seen->last_commit != FY_LOAD(&db->visible))
+        seen->last_commit_at = now;
+    if (seen->overflows != db->overflows)
+        seen->last_overflow_at = now;
+    seen->last_commit = FY_LOAD(&db->visible);
+    seen->overflows = db->overflows;
     FY_STORE(&db->was_read, false);
-    if (idle)
+    bool is_read = now < FY_LOAD(&db->read_lately_until);
+    if (slot == FY_IDLE_MERGE &&
+        now - (is_read ? seen->last_overflow_at : seen->last_commit_at) >= TICK_NS)
         return FY_URGE_IDLE;
-    return fy_monotonic_ns() < FY_LOAD(&db->read_lately_until) ? FY_URGE_DUE : FY_URGE_UNREAD;
+    return is_read ? FY_URGE_DUE : FY_URGE_UNREAD;
 }
 
 static void run_merges(fydb *db, size_t slot)
 {
     fy_thread_lower_priority();
     int64_t retry_at = 0;
-    int64_t quiet_since = fy_monotonic_ns();
-    int64_t retention_applied_at = quiet_since;
-    fydb_time last_commit = FY_LOAD(&db->visible);
+    int64_t retention_applied_at = fy_monotonic_ns();
+    write_activity writes = {FY_LOAD(&db->visible), 0, retention_applied_at, retention_applied_at};
     for (bool stopping = false; !stopping;) {
         int64_t now = fy_monotonic_ns();
-        if (last_commit != FY_LOAD(&db->visible)) {
-            last_commit = FY_LOAD(&db->visible);
-            quiet_since = now;
-        }
-        bool idle = slot == FY_IDLE_MERGE && now - quiet_since >= TICK_NS;
+        fy_urge urge = urge_for(db, slot, &writes, now);
         const fy_state *seen = FY_LOAD(&db->state);
         bool finished;
-        fydb_status status =
-            now < retry_at ? FYDB_END : fy_merge_step(db, slot, urge_for(db, idle), &finished);
+        fydb_status status = now < retry_at ? FYDB_END : fy_merge_step(db, slot, urge, &finished);
         if (status != FYDB_OK && status != FYDB_END && status != FYDB_CONFLICT)
             retry_at = now + (status == FYDB_CORRUPT ? DAMAGE_RETRY_NS : TICK_NS);
         if (slot == FY_IDLE_MERGE)

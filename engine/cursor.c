@@ -8,6 +8,7 @@ struct fydb_cursor {
     fy_source *streak;
     fydb_slice streak_limit;
     uint64_t streak_limit_head;
+    const uint8_t *streak_record; /* given last, if the source's entry has not caught up */
     fydb_time floor;
     size_t prefix_bytes;
 
@@ -129,6 +130,7 @@ static void unplace(fydb_cursor *cursor, fydb_slice reached)
     }
     cursor->heading = UNPLACED;
     cursor->streak = NULL;
+    cursor->streak_record = NULL;
     cursor->failure = FYDB_OK;
 }
 
@@ -229,7 +231,10 @@ static fydb_status place(fydb_cursor *cursor, heading towards)
     fy_db_note_read(cursor->view->db);
     cursor->heading = towards;
     cursor->fusion.scan.backward = towards == BACKWARD;
-    return fy_fusion_seek(&cursor->fusion, cursor->position);
+    fydb_status status = fy_fusion_seek(&cursor->fusion, cursor->position);
+    if (status == FYDB_OK && towards == FORWARD)
+        fy_fusion_prefetch(&cursor->fusion);
+    return status;
 }
 
 /* Moves the sources to the first entry beyond the cursor. */
@@ -286,6 +291,10 @@ static fydb_status move(fydb_cursor *cursor, heading towards, fydb_slice *key, f
 {
     fy_fusion *fusion = &cursor->fusion;
     const fy_entry *entry = NULL;
+    if (cursor->streak_record != NULL)
+        fy_segment_entry(cursor->streak->of_run.segment, cursor->streak_record,
+                         &cursor->streak->entry);
+    cursor->streak_record = NULL;
     fydb_status status =
         cursor->txn != NULL ? advance_in_txn(cursor, towards) : advance_in_view(cursor, towards);
     while (status == FYDB_OK && (entry = fy_fusion_first(fusion)) != NULL) {
@@ -313,22 +322,36 @@ static fydb_status move(fydb_cursor *cursor, heading towards, fydb_slice *key, f
     return FYDB_OK;
 }
 
+FY_INLINE void take_from_streak(fydb_cursor *cursor, const uint8_t *record, fydb_slice *key,
+                                fydb_slice *value)
+{
+    fydb_slice user_key = fy_slice_after(fy_record_key(record), cursor->prefix_bytes);
+    fydb_slice user_value = fy_record_value(record);
+    fy_run_source_take(&cursor->streak->of_run, record);
+    cursor->streak->of_run.record++;
+    cursor->streak_record = record;
+    *key = user_key;
+    *value = user_value;
+}
+
+/* Apart from fydb_cursor_next, which then needs no stack frame. */
+__attribute__((noinline)) static fydb_status
+next_comparing(fydb_cursor *cursor, const uint8_t *record, fydb_slice *key, fydb_slice *value)
+{
+    if (record == NULL || fy_slice_compare(fy_record_key(record), cursor->streak_limit) >= 0)
+        return move(cursor, FORWARD, key, value);
+    take_from_streak(cursor, record, key, value);
+    return FYDB_OK;
+}
+
 fydb_status fydb_cursor_next(fydb_cursor *cursor, fydb_slice *key, fydb_slice *value)
 {
-    fy_source *source = cursor->streak;
-    const uint8_t *record = source != NULL ? fy_run_source_peek(&source->of_run) : NULL;
-    if (record == NULL)
-        return move(cursor, FORWARD, key, value);
-    fydb_slice stored = fy_record_key(record);
-    uint64_t head = fy_slice_head(stored, 0);
-    if (FY_UNLIKELY(head >= cursor->streak_limit_head) &&
-        (head > cursor->streak_limit_head || fy_slice_compare(stored, cursor->streak_limit) >= 0))
-        return move(cursor, FORWARD, key, value);
-    fy_run_source_take(&source->of_run, record);
-    source->of_run.record++;
-    fy_segment_entry(source->of_run.segment, record, &source->entry);
-    *key = fy_slice_after(stored, cursor->prefix_bytes);
-    *value = fy_record_value(record);
+    const uint8_t *record =
+        cursor->streak != NULL ? fy_run_source_peek(&cursor->streak->of_run) : NULL;
+    /* A short key's head takes in bytes after it, which can only make it seem greater. */
+    if (record == NULL || fy_load64_big(fy_record_key(record).data) >= cursor->streak_limit_head)
+        return next_comparing(cursor, record, key, value);
+    take_from_streak(cursor, record, key, value);
     return FYDB_OK;
 }
 
@@ -340,6 +363,10 @@ fydb_status fydb_cursor_previous(fydb_cursor *cursor, fydb_slice *key, fydb_slic
 void fydb_cursor_version(const fydb_cursor *cursor, fydb_version *version)
 {
     *version = (fydb_version){.time = FYDB_ABSENT, .deleted = true};
-    if (cursor->heading != UNPLACED)
-        fy_version_of(fy_fusion_first(&cursor->fusion), version);
+    if (cursor->heading == UNPLACED)
+        return;
+    fy_entry entry = *fy_fusion_first(&cursor->fusion);
+    if (cursor->streak_record != NULL)
+        fy_segment_entry(cursor->streak->of_run.segment, cursor->streak_record, &entry);
+    fy_version_of(&entry, version);
 }

@@ -30,7 +30,7 @@ static fydb_time cleared_after(void *context, fydb_slice key, fydb_time time)
 /* FYDB_OK if the file may hold a key that the tree erases. */
 static fydb_status find_erased(const fy_tree *erasures, const fy_segment *segment)
 {
-    fy_tree_walk walk;
+    fy_tree_walk walk = {0};
     fy_tree_walk_seek(&walk, erasures, segment->first_key);
     fydb_status status = FYDB_NOT_FOUND;
     for (const fy_tree_key *found;

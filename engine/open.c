@@ -55,6 +55,7 @@ static void free_db(fydb *db)
     fy_lockfile_close(&db->lock);
     fy_dir_close(&db->dir);
     fy_region_free(db, sizeof *db);
+    fy_region_trim(true);
 }
 
 /* Resumes an erasure that a crash interrupted. On a full disk it waits for the next seal. */

@@ -3,9 +3,12 @@
 #include "base/threads.h"
 #include "journal/window.h"
 
+#include <sched.h>
+
 #define LEAST_STEP_BYTES (64 * FY_KIB)
 /* Records that ask for no durability are written when this much has gathered. */
 #define BUFFERED_BYTES (256 * FY_KIB)
+#define MAX_GATHER_NS (FY_SECOND_NS / 5000)
 #define KEPT_BUFFER_BYTES (4 * FY_MIB)
 /* Below this, plain calls are faster than a linked write and sync. */
 #define LINKED_WRITE_BYTES (64 * FY_KIB)
@@ -45,6 +48,9 @@ struct fy_journal {
     fydb_time time;
     fy_journal_progress progress;
     fy_journal_stats stats;
+    atomic_size_t syncers; /* pending records that ask for a sync */
+    size_t crowd;          /* writers that were syncing when the last sync ended */
+    int64_t sync_ns;       /* what that sync took */
 
     _Atomic uint64_t settled;
     atomic_uint round; /* changes whenever a leader finishes */
@@ -230,6 +236,7 @@ void fy_journal_append(fy_journal *journal, const fy_record *record, fydb_durabi
     if (durability == FYDB_MEMORY && pending->size >= BUFFERED_BYTES)
         durability = FYDB_WRITE;
     journal->wanted = FY_MIN(journal->wanted, durability);
+    FY_STORE(&journal->syncers, FY_LOAD(&journal->syncers) + (durability == FYDB_SYNC));
     if (journal->wanted == FYDB_MEMORY && !journal->has_leader && !FY_LOAD(&journal->failed)) {
         settle_buffered(journal);
         publish(journal);
@@ -269,6 +276,20 @@ static fydb_status write_frame(fy_journal *journal, uint64_t durable, bool sync)
     return status == FYDB_OK ? fy_file_sync(&journal->file) : status;
 }
 
+/* The writers that the last sync released are about to commit again. Going on without them would
+ * split the crowd in two halves that take turns. Takes the mutex locked, and leaves it so. */
+static void gather_crowd(fy_journal *journal)
+{
+    size_t crowd = journal->crowd;
+    if (FY_LOAD(&journal->syncers) >= crowd)
+        return;
+    int64_t end = fy_monotonic_ns() + FY_MIN(journal->sync_ns, MAX_GATHER_NS);
+    pthread_mutex_unlock(&journal->mutex);
+    while (FY_LOAD(&journal->syncers) < crowd && fy_monotonic_ns() < end)
+        sched_yield();
+    pthread_mutex_lock(&journal->mutex);
+}
+
 /* Writes everything pending. Takes the mutex locked and without a leader, and unlocks it. */
 static fydb_status lead(fy_journal *journal)
 {
@@ -277,6 +298,11 @@ static fydb_status lead(fy_journal *journal)
         return fy_journal_check(journal);
     }
     bool sync = journal->wanted == FYDB_SYNC;
+    journal->has_leader = true;
+    if (FY_LOAD(&journal->syncers) > 0)
+        gather_crowd(journal);
+    size_t syncers = FY_LOAD(&journal->syncers);
+    FY_STORE(&journal->syncers, 0);
     uint64_t durable = journal->progress.durable;
     fy_journal_progress reached = {journal->sequence, journal->time, journal->sequence,
                                    sync ? journal->sequence : durable};
@@ -284,12 +310,16 @@ static fydb_status lead(fy_journal *journal)
     fy_buffer_swap(&journal->pending, &journal->writing);
     journal->pending_offset += frame_bytes;
     journal->wanted = FYDB_MEMORY;
-    journal->has_leader = true;
     pthread_mutex_unlock(&journal->mutex);
 
+    int64_t start_ns = sync ? fy_monotonic_ns() : 0;
     fydb_status status = write_frame(journal, durable, sync);
 
     pthread_mutex_lock(&journal->mutex);
+    if (sync) {
+        journal->sync_ns = fy_monotonic_ns() - start_ns;
+        journal->crowd = syncers + FY_LOAD(&journal->syncers);
+    }
     journal->has_leader = false;
     journal->writing.size = 0;
     if (journal->writing.capacity > KEPT_BUFFER_BYTES && journal->promised_bytes == 0)

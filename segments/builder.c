@@ -15,7 +15,8 @@ static fydb_status allocate(fy_builder *builder)
     size_t scratch_bytes = fy_round_up(versions * sizeof(fy_sort_pair), FY_PAGE_BYTES);
     builder->memory_bytes = builder->buffer_bytes + scratch_bytes +
                             versions * (sizeof(fy_sort_pair) + sizeof(uint64_t) + sizeof(uint32_t));
-    builder->memory = builder->buffer = fy_region_alloc(builder->memory_bytes);
+    bool zeroed;
+    builder->memory = builder->buffer = fy_region_borrow(builder->memory_bytes, &zeroed);
     if (builder->memory == NULL)
         return FYDB_NO_MEMORY;
     builder->scratch = (fy_sort_pair *)(builder->buffer + builder->buffer_bytes);
@@ -284,7 +285,7 @@ void fy_builder_free(fy_builder *builder)
         fy_file_close(&builder->file);
         fy_dir_discard(builder->site->dir, builder->file.name.text);
     }
-    fy_region_free(builder->memory, builder->memory_bytes);
+    fy_region_return(builder->memory, builder->memory_bytes);
     fy_buffer_free(&builder->checksums);
     fy_buffer_free(&builder->group_keys);
     fy_buffer_free(&builder->first_key);

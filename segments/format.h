@@ -75,6 +75,13 @@ FY_INLINE fydb_slice fy_record_value(const uint8_t *record)
                         fy_load32(record + 2) >> FY_KIND_BITS};
 }
 
+/* The header, and the start of the key and the value if they are of usual sizes. */
+FY_INLINE void fy_record_prefetch(const uint8_t *record)
+{
+    __builtin_prefetch(record);
+    __builtin_prefetch(record + 3 * FY_RECORD_HEADER_BYTES);
+}
+
 FY_INLINE uint8_t *fy_record_store_header(uint8_t *to, const fy_entry *entry)
 {
     to = fy_store16(to, (uint16_t)entry->key.size);

@@ -111,8 +111,30 @@ fydb_status fy_fusion_seek(fy_fusion *fusion, fydb_slice key)
     fydb_status status = FYDB_OK;
     fusion->live = 0;
     for (size_t i = 0; status == FYDB_OK && i < fusion->count; i++)
+        if (!fusion->sources[i].is_tree)
+            status = fy_run_source_aim(&fusion->sources[i], key);
+    for (size_t i = 0; status == FYDB_OK && i < fusion->count; i++)
+        if (!fusion->sources[i].is_tree && fusion->sources[i].of_run.aimed != NULL)
+            fy_key_tree_prefetch(fusion->sources[i].of_run.aimed, fusion->sources[i].of_run.span);
+    for (size_t i = 0; status == FYDB_OK && i < fusion->count; i++)
         status = seek_source(fusion, &fusion->sources[i], key);
     return status;
+}
+
+void fy_fusion_prefetch(const fy_fusion *fusion)
+{
+    const fy_run_source *largest = NULL;
+    for (size_t i = 0; i < fusion->live; i++) {
+        const fy_run_source *from = &fusion->order[i]->of_run;
+        if (!fusion->order[i]->is_tree && from->block == NULL &&
+            (largest == NULL || from->run->versions > largest->run->versions))
+            largest = from;
+    }
+    if (largest != NULL && largest->segment == largest->aimed) {
+        size_t end =
+            FY_MIN((size_t)largest->record + FY_RECORDS_AHEAD + 1, largest->segment->facts.records);
+        fy_key_tree_prefetch(largest->segment, (fy_record_span){largest->span.end, end});
+    }
 }
 
 fydb_status fy_fusion_seek_first_source(fy_fusion *fusion, fydb_slice key)

@@ -24,7 +24,9 @@ void fy_fusion_add_runs(fy_fusion *fusion, fy_run *const *runs, size_t count, bo
 void fy_fusion_close(fy_fusion *fusion);
 
 FY_MUST_USE fydb_status fy_fusion_seek(fy_fusion *fusion, fydb_slice key);
-/* Moves only the source that was added first. */
+/* Prepares for a forward scan in the source that is likely to supply most of it. */
+void fy_fusion_prefetch(const fy_fusion *fusion);
+/* Moves only the source that was added first, which is a tree. */
 FY_MUST_USE fydb_status fy_fusion_seek_first_source(fy_fusion *fusion, fydb_slice key);
 /* Puts the source at this position in order, after a move that gave status. */
 FY_MUST_USE fydb_status fy_fusion_reorder(fy_fusion *fusion, size_t position, fydb_status status);

@@ -95,26 +95,46 @@ FY_INLINE fydb_status find_group(const fy_segment *segment, fydb_slice key, size
     return FYDB_OK;
 }
 
-fydb_status fy_key_tree_search(const fy_segment *segment, fydb_slice key, size_t *number)
+fydb_status fy_key_tree_descend(const fy_segment *segment, fydb_slice key, fy_record_span *span)
 {
     /* The nodes' prefixes hold only for keys within the file's range. */
-    *number = 0;
+    size_t records = segment->facts.records;
+    *span = (fy_record_span){0, 0};
     if (fy_slice_compare(key, segment->first_key) <= 0)
         return FYDB_OK;
-    *number = segment->facts.records;
+    *span = (fy_record_span){records, records};
     if (fy_slice_compare(key, segment->last_key) > 0)
         return FYDB_OK;
 
     size_t group;
     if (find_group(segment, key, &group) != FYDB_OK)
         return FYDB_CORRUPT;
-    *number = group * FY_GROUP_RECORDS;
-    size_t end = FY_MIN(*number + FY_GROUP_RECORDS, segment->facts.records);
+    *span =
+        (fy_record_span){group * FY_GROUP_RECORDS, FY_MIN((group + 1) * FY_GROUP_RECORDS, records)};
+    __builtin_prefetch(segment->base + segment->facts.offsets_start +
+                       span->start * sizeof(uint32_t));
+    return FYDB_OK;
+}
+
+void fy_key_tree_prefetch(const fy_segment *segment, fy_record_span span)
+{
     const uint8_t *offsets = segment->base + segment->facts.offsets_start;
-    for (size_t i = *number; i < end; i++) {
-        const uint8_t *record = segment->base + fy_load32(offsets + i * sizeof(uint32_t));
-        __builtin_prefetch(record);
-        __builtin_prefetch(record + FY_RECORD_HEADER_BYTES + sizeof(uint64_t));
-    }
-    return bisect(segment, key, 0, 1, number, end);
+    for (size_t i = span.start; i < span.end; i++)
+        fy_record_prefetch(segment->base + fy_load32(offsets + i * sizeof(uint32_t)));
+}
+
+fydb_status fy_key_tree_bisect(const fy_segment *segment, fydb_slice key, fy_record_span span,
+                               size_t *number)
+{
+    *number = span.start;
+    return bisect(segment, key, 0, 1, number, span.end);
+}
+
+fydb_status fy_key_tree_search(const fy_segment *segment, fydb_slice key, size_t *number)
+{
+    fy_record_span span;
+    if (fy_key_tree_descend(segment, key, &span) != FYDB_OK)
+        return FYDB_CORRUPT;
+    fy_key_tree_prefetch(segment, span);
+    return fy_key_tree_bisect(segment, key, span, number);
 }

@@ -1,8 +1,10 @@
-#include "segments/key_tree.h"
 #include "segments/source.h"
 #include "segments/time_index.h"
 
-#define AHEAD_PAGES 16
+#define AHEAD_PAGES 8
+/* Once a scan has gone this far, it asks the disk for as much again as it has read. */
+#define LEAST_READ_AHEAD_BYTES (32 * FY_KIB)
+#define MOST_READ_AHEAD_BYTES (2 * FY_MIB)
 
 /* Whether versions within these bounds may pass the scan's filter. */
 FY_INLINE bool times_match(const fy_source *source, fydb_time min_time, fydb_time max_time,
@@ -52,7 +54,11 @@ static fydb_status enter_file(fy_source *source, const fydb_slice *start)
     } while (!times_match(source, facts->min_time, facts->max_time, facts->max_until));
 
     size_t number = scan->backward ? facts->records : 0;
-    fydb_status status = start != NULL ? fy_key_tree_search(segment, *start, &number) : FYDB_OK;
+    fydb_status status = start != NULL && segment == from->aimed
+                             ? fy_key_tree_bisect(segment, *start, from->span, &number)
+                             : FYDB_OK;
+    from->entered_at = SIZE_MAX;
+    from->read_ahead = 0;
     /* A block is named by its last key, so the one that was found may also hold lower ones. */
     if (scan->backward)
         from->record = (ptrdiff_t)FY_MIN(number + (facts->packed != FY_PLAIN), facts->records);
@@ -86,6 +92,26 @@ FY_INLINE bool next_record(fy_source *source)
     return mark != NULL;
 }
 
+static void read_ahead(fy_source *source, const uint8_t *record)
+{
+    fy_run_source *from = &source->of_run;
+    size_t offset = (size_t)(record - from->segment->base);
+    if (from->entered_at == SIZE_MAX)
+        from->entered_at = offset;
+    size_t gone = source->scan->backward ? from->entered_at - offset : offset - from->entered_at;
+    size_t size = FY_MIN(gone, MOST_READ_AHEAD_BYTES - FY_PAGE_BYTES);
+    if (gone < LEAST_READ_AHEAD_BYTES || gone + size <= from->read_ahead + size / 4 ||
+        from->marks.size > 0)
+        return;
+    size_t near = FY_MAX(gone, from->read_ahead);
+    from->read_ahead = near + size;
+    if (!source->scan->backward)
+        fy_segment_read_ahead(from->segment, from->entered_at + near, size);
+    else if (near < from->entered_at)
+        fy_segment_read_ahead(from->segment,
+                              from->entered_at - FY_MIN(near + size, from->entered_at), size);
+}
+
 /* Lets later steps go by the records' sizes alone, as far as the pages are already checked. */
 static void look_ahead(fy_run_source *from, const uint8_t *record)
 {
@@ -111,6 +137,7 @@ FY_INLINE fydb_status read_version(fy_source *source)
         record = fy_segment_record(from->segment, (size_t)from->record, true);
         if (record == NULL)
             return FYDB_CORRUPT;
+        read_ahead(source, record);
         if (!source->scan->backward && from->marks.size == 0)
             look_ahead(from, record);
     }
@@ -155,6 +182,7 @@ static fydb_status enter_block(fy_source *source, const fydb_slice *start)
         return FYDB_CORRUPT;
     if (!times_match(source, times.min_time, times.max_time, times.max_until))
         return has_left(source, fy_record_key(record)) ? FYDB_END : FYDB_NOT_FOUND;
+    read_ahead(source, record);
     fydb_status status = fy_cache_read(scan->cache, from->segment, (size_t)from->record,
                                        scan->keep_blocks, &from->block);
     if (status != FYDB_OK)
@@ -183,19 +211,33 @@ FY_INLINE fydb_status advance(fy_source *source, const fydb_slice *start)
     return status;
 }
 
-fydb_status fy_run_source_seek(fy_source *source, fydb_slice key)
+FY_INLINE fydb_slice above_floor(const fy_run *run, fydb_slice key)
+{
+    return run->floor.size > 0 && fy_slice_compare(key, run->floor) < 0 ? run->floor : key;
+}
+
+fydb_status fy_run_source_aim(fy_source *source, fydb_slice key)
 {
     fy_run_source *from = &source->of_run;
     const fy_run *run = from->run;
     drop_block(from);
-    from->segment = NULL;
+    from->segment = from->aimed = NULL;
+    from->file = source->scan->backward ? 0 : (ptrdiff_t)run->count;
     if (!times_match(source, run->min_time, run->max_time, run->max_until))
-        return FYDB_END;
-    if (fy_slice_compare(key, run->floor) < 0)
-        key = run->floor;
+        return FYDB_OK;
+    key = above_floor(run, key);
     size_t file = fy_run_file_for(run, key);
     from->file =
         source->scan->backward ? (ptrdiff_t)FY_MIN(file + 1, run->count) : (ptrdiff_t)file - 1;
+    if (file == run->count)
+        return FYDB_OK;
+    from->aimed = run->files[file];
+    return fy_key_tree_descend(from->aimed, key, &from->span);
+}
+
+fydb_status fy_run_source_seek(fy_source *source, fydb_slice key)
+{
+    key = above_floor(source->of_run.run, key);
     return advance(source, &key);
 }
 

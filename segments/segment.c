@@ -128,10 +128,20 @@ void fy_segment_stamp(fy_segment *segment, fydb_time time)
         segment->facts.min_time = segment->facts.max_time = time;
 }
 
+void fy_segment_read_ahead(const fy_segment *segment, size_t offset, size_t size)
+{
+    const fy_env *env = segment->dir->env;
+    if (env->read_ahead != NULL && offset < segment->label.bytes)
+        env->read_ahead(env, segment->base + offset, FY_MIN(size, segment->label.bytes - offset));
+}
+
 const uint8_t *fy_segment_check(const fy_segment *segment, size_t offset, size_t size)
 {
     size_t end = segment->facts.checksums_start;
     FY_ASSERT(offset + size <= end);
+    if (size > 2 * FY_PAGE_BYTES &&
+        !fy_segment_page_is_checked(segment, (offset + size - 1) / FY_PAGE_BYTES))
+        fy_segment_read_ahead(segment, offset, size);
     for (size_t page = offset / FY_PAGE_BYTES; page * FY_PAGE_BYTES < offset + size; page++) {
         if (fy_segment_page_is_checked(segment, page))
             continue;

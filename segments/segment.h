@@ -61,6 +61,9 @@ FY_MUST_USE FY_INLINE const uint8_t *fy_segment_bytes(const fy_segment *segment,
     return fy_segment_check(segment, offset, size);
 }
 
+/* A hint. The range may reach beyond the file. */
+void fy_segment_read_ahead(const fy_segment *segment, size_t offset, size_t size);
+
 FY_MUST_USE const uint8_t *fy_segment_check_record(const fy_segment *segment, size_t offset,
                                                    bool whole);
 

@@ -3,7 +3,11 @@
  */
 #pragma once
 #include "btree/tree.h"
+#include "segments/key_tree.h"
 #include "segments/run.h"
+
+/* How far a scan prefetches. */
+#define FY_RECORDS_AHEAD 20
 
 /* Above every key, since no index's prefix starts with this byte. */
 #define FY_KEYS_END ((fydb_slice){"\xff", 1})
@@ -35,6 +39,10 @@ typedef struct {
     ptrdiff_t file, record, slot;
     /* Checked bytes that start with the next record of a plain file; may be empty. */
     const uint8_t *ahead, *ahead_end;
+    size_t entered_at,
+        read_ahead; /* the first offset read in the file, and how far beyond it is asked for */
+    const fy_segment *aimed; /* the file in which a seek has found span */
+    fy_record_span span;
     fy_block *block;
     fy_chain chain;
     fy_buffer scratch;
@@ -58,6 +66,8 @@ typedef struct {
  * last key < key. */
 FY_MUST_USE fydb_status fy_tree_source_seek(fy_source *source, fydb_slice key);
 FY_MUST_USE fydb_status fy_tree_source_step(fy_source *source);
+/* A run's seek starts with this. */
+FY_MUST_USE fydb_status fy_run_source_aim(fy_source *source, fydb_slice key);
 FY_MUST_USE fydb_status fy_run_source_seek(fy_source *source, fydb_slice key);
 FY_MUST_USE fydb_status fy_run_source_step(fy_source *source);
 /* Goes on from the file after the one being read. */
@@ -87,8 +97,7 @@ FY_INLINE void fy_run_source_take(fy_run_source *from, const uint8_t *record)
 {
     size_t size = fy_record_bytes(record);
     from->ahead = record + size;
-    __builtin_prefetch(record + 12 * size);
-    __builtin_prefetch(record + 12 * size + FY_CACHE_LINE);
+    fy_record_prefetch(record + FY_RECORDS_AHEAD * size);
 }
 
 /* Whether the scan is over once it reaches this key. */

@@ -1,5 +1,7 @@
 #include "segments/source.h"
 
+#define PREFETCHED_VERSIONS 32
+
 static fydb_slice key_of(const void *tree, uint64_t ref)
 {
     return fy_tree_key_slice(fy_tree_at(tree, (fy_tree_ref)ref));
@@ -50,6 +52,7 @@ fydb_status fy_tree_source_seek(fy_source *source, fydb_slice key)
     if (status != FYDB_OK)
         return status;
     from->version = NULL;
+    from->walk.versions_wanted = source->scan->all_versions ? PREFETCHED_VERSIONS : 0;
     from->changed_next = 0;
     if (from->changed == NULL)
         fy_tree_walk_seek(&from->walk, from->tree, key);
