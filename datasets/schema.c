@@ -65,6 +65,17 @@ fydb_status fy_schema_require(const fydb_schema *schema, fydb_slice name, size_t
 
 size_t fy_schema_place(const fydb_schema *schema, uint32_t id)
 {
+    /* Ids ascend unless columns were moved, so halving mostly finds them. */
+    for (size_t low = 0, high = schema->columns.count; low < high;) {
+        size_t middle = (low + high) / 2;
+        uint32_t found = schema->columns.items[middle].column.id;
+        if (found == id)
+            return middle;
+        if (found < id)
+            low = middle + 1;
+        else
+            high = middle;
+    }
     for (size_t i = 0; i < schema->columns.count; i++)
         if (schema->columns.items[i].column.id == id)
             return i;
@@ -206,7 +217,8 @@ fydb_status fy_schema_adopt(fydb_schema *schema, const fydb_column *column)
     if (schema->columns.count == FYDB_MAX_COLUMNS)
         return FY_FAIL(FYDB_TOO_LARGE, "a dataset has at most %zu columns", FYDB_MAX_COLUMNS);
     if ((unsigned)column->type >= FY_TYPE_COUNT || column->id == 0 ||
-        fy_schema_place(schema, column->id) != FYDB_NO_COLUMN)
+        (column->id <= schema->last_column_id &&
+         fy_schema_place(schema, column->id) != FYDB_NO_COLUMN))
         return FY_FAIL(FYDB_INVALID, "a column has no valid type or id");
     fy_schema_column entry = {.column = *column};
     fydb_status status = check_open(schema);

@@ -1,5 +1,6 @@
 #include "session/call.h"
 
+#include "base/hash.h"
 #include "base/timetext.h"
 #include "datasets/name.h"
 #include "session/when.h"
@@ -12,6 +13,7 @@ void fy_call_free(fy_call *call)
     fy_scratch_free(&call->scratch);
     fy_scratch_free(&call->row_bytes);
     fy_free(call->names.items);
+    fy_free(call->name_hashes.items);
     fy_free(call->cells.items);
     fy_free(call->marks.items);
 }
@@ -143,6 +145,15 @@ const char *fy_call_column_names(fy_call *call, const fydb_schema *schema,
     return text;
 }
 
+static bool is_taken(const fy_call *call, const char *name)
+{
+    uint64_t hash = fy_hash(fy_slice_of_string(name));
+    for (size_t i = 0; i < call->name_hashes.count; i++)
+        if (call->name_hashes.items[i] == hash)
+            return true;
+    return false;
+}
+
 static void add_name(fy_call *call, const char *prefix, fydb_slice name)
 {
     size_t size = strlen(prefix) + name.size;
@@ -153,11 +164,9 @@ static void add_name(fy_call *call, const char *prefix, fydb_slice name)
     }
     char *end = (char *)fy_store_bytes((uint8_t *)stpcpy(text, prefix), name.data, name.size);
     *end = '\0';
-    for (size_t i = 0; i < call->names.count && end < text + size + 8;) {
-        bool taken = strcmp(call->names.items[i], text) == 0;
-        end = stpcpy(end, taken ? "_" : "");
-        i = taken ? 0 : i + 1;
-    }
+    while (is_taken(call, text) && end < text + size + 8)
+        end = stpcpy(end, "_");
+    note_failure(call, FY_ARRAY_PUSH(&call->name_hashes, fy_hash(fy_slice_of_string(text))));
     note_failure(call, FY_ARRAY_PUSH(&call->names, text));
 }
 

@@ -10,6 +10,7 @@ typedef struct {
     fy_sink *sink;
     fy_scratch scratch, row_bytes;
     fy_words names;
+    FY_ARRAY(uint64_t) name_hashes;
     FY_ARRAY(fydb_value) cells;
     FY_ARRAY(fy_cell_mark) marks;
     fydb_status row_status; /* the first failure in making the header or a row */
