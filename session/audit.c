@@ -137,7 +137,7 @@ static fydb_status send_version(void *context, const fydb_row_change *change)
     return status != FYDB_OK ? status : fy_send_row(call);
 }
 
-fydb_status fy_answer_history(fy_call *call)
+static fydb_status send_row_history(fy_call *call)
 {
     fydb_value key[FYDB_MAX_KEY_COLUMNS];
     fydb_row_name row;
@@ -161,6 +161,15 @@ fydb_status fy_answer_history(fy_call *call)
     fy_schema_free(table.columns);
     fy_buffer_free(&table.changed);
     return fy_send_end(call, status);
+}
+
+fydb_status fy_answer_history(fy_call *call)
+{
+    fydb_index *index;
+    fydb_status status = fy_call_plain_index(call, &index);
+    if (status != FYDB_OK)
+        return status;
+    return index != NULL ? fy_send_key_history(call, index) : send_row_history(call);
 }
 
 /* A diff has the later columns, and then those that only the earlier side has. */

@@ -46,6 +46,13 @@ FY_MUST_USE fydb_status fy_parse_typed(const char *text, fydb_slice *name, fydb_
 const char *fy_call_column_names(fy_call *call, const fydb_schema *schema,
                                  const fydb_column_list *list);
 
+/* The plain index that the first operand names, if no dataset ever had that name; else NULL. */
+FY_MUST_USE fydb_status fy_call_plain_index(const fy_call *call, fydb_index **index);
+/* For the key that the second operand names. */
+FY_MUST_USE fydb_status fy_send_key_history(fy_call *call, fydb_index *index);
+FY_MUST_USE fydb_status fy_erase_key(fy_call *call, fydb_index *index,
+                                     const fydb_write_options *options, fydb_erasure *erasure);
+
 /* Builds the header and the rows. A failure in adding shows when they are sent. A name that is
  * taken gets underscores after it. */
 void fy_add_name(fy_call *call, const char *prefix, const char *name);

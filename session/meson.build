@@ -8,6 +8,7 @@ fydb_session = declare_dependency(
     'import.c',
     'import_columns.c',
     'import_rows.c',
+    'key_past.c',
     'keys.c',
     'load.c',
     'local.c',

@@ -134,8 +134,12 @@ fydb_status fy_answer_erase(fy_call *call)
     if (status == FYDB_OK)
         status = fy_call_write_options(call, &options);
     options.dry_run = !yes;
+    fydb_index *index = NULL;
     if (status == FYDB_OK)
-        status = fydb_row_erase(call->db, &row, &options, &erasure);
+        status = fy_call_plain_index(call, &index);
+    if (status == FYDB_OK)
+        status = index != NULL ? fy_erase_key(call, index, &options, &erasure)
+                               : fydb_row_erase(call->db, &row, &options, &erasure);
     if (status != FYDB_OK)
         return status;
     fy_say(call,

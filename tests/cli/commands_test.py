@@ -72,6 +72,23 @@ class Keys(Case):
             [(0, 0, 1, None), (0, 1, 0, "why"), (1, 0, 0, None),
              (1, 0, 0, None)])
 
+    def test_history_and_erasure_of_a_key(self):
+        self.ctl("put", "i", "k", "secret", "--note", "why")
+        self.ctl("put", "i", "other", "kept")
+        self.ctl("delete", "i", "k")
+        self.assertEqual(
+            [(row["change"], row["value"], row["note"])
+             for row in self.rows("history", "i", "k")],
+            [("deleted", None, None), ("put", "secret", "why")])
+        self.refused(["erase", "i", "k"], "would erase 1 version")
+        self.assertTrue(self.on_disk("secret"))
+        self.ctl("erase", "i", "k", "--yes")
+        self.assertFalse(self.on_disk("secret"))
+        self.assertEqual(self.rows("log")[0]["event"], "erasure")
+        self.refused(["history", "i", "k"], "no such key")
+        self.refused(["erase", "i", "k", "--yes"], "no such key")
+        self.assertEqual(self.ctl("scan", "i"), "key,value\nother,kept\n")
+
     def test_any_bytes_come_back(self):
         value = b"\xef\xbb\xbf" + bytes(range(256))
         self.ctl("put", "i", "k", stdin=value)
