@@ -9,6 +9,8 @@
 /* Records that ask for no durability are written when this much has gathered. */
 #define BUFFERED_BYTES (256 * FY_KIB)
 #define MAX_GATHER_NS (FY_SECOND_NS / 5000)
+#define ZEROED_BYTES (256 * FY_KIB)
+#define LEAST_SMALL_SYNCS 8 /* in a row, before zeros are written ahead */
 #define KEPT_BUFFER_BYTES (4 * FY_MIB)
 /* Below this, plain calls are faster than a linked write and sync. */
 #define LINKED_WRITE_BYTES (64 * FY_KIB)
@@ -36,6 +38,7 @@ struct fy_journal {
     bool directory_unsynced;
     fy_buffer writing;
     fy_window window;
+    uint64_t zeroed_end, small_syncs;
 
     pthread_mutex_t mutex;
     bool has_leader;
@@ -83,6 +86,7 @@ static void start_file(fy_journal *journal, const fy_journal_place *end)
 {
     journal->end = *end;
     journal->reserved_end = journal->appended_end = journal->pending_offset = end->offset;
+    journal->zeroed_end = 0;
     journal->stats.number = end->number;
 }
 
@@ -257,6 +261,18 @@ static fydb_status sync_predecessors(fy_journal *journal)
     return status;
 }
 
+/* The first sync of a reserved block also has to sync the note that it is written, which takes half
+ * as long again. Zeros written ahead pay that once for many small frames. */
+static fydb_status zero_ahead(fy_journal *journal)
+{
+    static uint8_t zeros[ZEROED_BYTES];
+    uint64_t start = journal->end.offset;
+    if (++journal->small_syncs < LEAST_SMALL_SYNCS || start <= journal->zeroed_end)
+        return FYDB_OK;
+    journal->zeroed_end = FY_MIN(start + sizeof zeros, FY_LOAD(&journal->reserved_end));
+    return fy_file_write(&journal->file, (fydb_slice){zeros, journal->zeroed_end - start}, start);
+}
+
 static fydb_status write_frame(fy_journal *journal, uint64_t durable, bool sync)
 {
     const fy_buffer *frame = &journal->writing;
@@ -264,6 +280,7 @@ static fydb_status write_frame(fy_journal *journal, uint64_t durable, bool sync)
     if (frame->size > 0)
         fy_frame_encode(frame->data, frame->size - FY_FRAME_HEADER_BYTES, durable, &journal->end);
     fydb_slice bytes = {frame->data, journal->end.offset - offset};
+    journal->small_syncs *= sync;
     if (!sync)
         return fy_window_write(&journal->window, &journal->file, bytes, offset,
                                FY_LOAD(&journal->reserved_end));
@@ -273,6 +290,8 @@ static fydb_status write_frame(fy_journal *journal, uint64_t durable, bool sync)
         return fy_file_write_synced(&journal->file, bytes, offset);
     if (status == FYDB_OK)
         status = fy_file_write(&journal->file, bytes, offset);
+    if (status == FYDB_OK && bytes.size > 0)
+        status = zero_ahead(journal);
     return status == FYDB_OK ? fy_file_sync(&journal->file) : status;
 }
 
