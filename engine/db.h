@@ -23,6 +23,7 @@ struct fydb {
     /* Fixed once open. */
     fydb_options options;
     fy_background_mode mode;
+    atomic_bool littered; /* set if an unlisted file could not be removed */
     fy_dir dir;
     fy_lockfile lock;
     fy_build_site site;
@@ -61,7 +62,7 @@ struct fydb {
     unsigned merges_held; /* while not zero, no merge step starts */
     bool is_compacting;   /* only compaction starts merges */
     atomic_bool interrupt_merges;
-    atomic_bool littered; /* an unlisted file could not be removed */
+
     pthread_t threads[1 + FY_FOREGROUND_MERGE];
     size_t thread_count;
 

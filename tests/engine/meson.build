@@ -14,5 +14,5 @@ foreach name : [
   'threads',
 ]
   program = executable('test-' + name, 'test_' + name + '.c', dependencies: engine_rig)
-  test(name, program, suite: 'engine', timeout: 300)
+  test(name, program, suite: name == 'threads' ? ['engine', 'threads'] : 'engine', timeout: 300)
 endforeach

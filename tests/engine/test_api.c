@@ -43,10 +43,14 @@ static void opening_creates_only_when_it_may(void **state)
     assert_int_not_equal(access(path, F_OK), 0);
     assert_int_not_equal(fydb_open(path, &(fydb_options){.flags = 1U << 30}, &db), FYDB_OK);
     assert_null(db);
+    assert_status(FYDB_INVALID, fydb_open(path, &(fydb_options){.journal_bytes = SIZE_MAX}, &db));
+    assert_message_has("journal_bytes");
     assert_ok(fydb_open(path, NULL, &db));
     assert_ok(fydb_close(db));
     assert_ok(fydb_open(path, &(fydb_options){.flags = FYDB_EXISTING}, &db));
     assert_ok(fydb_close(db));
+    assert_status(FYDB_INVALID, fydb_open(*state, NULL, &db));
+    assert_message_has("other files");
 }
 
 static void closing_nothing_is_harmless(void **state)
@@ -188,6 +192,28 @@ static void wrong_arguments_are_refused(void **state)
     assert_status(FYDB_NOT_FOUND, fydb_tag_delete(r->db, "absent"));
 }
 
+static void a_misused_transaction_is_refused_and_writes_nothing(void **state)
+{
+    rig *r = *state;
+    fydb_txn *txn = rig_begin(r, FYDB_EXCLUSIVE);
+    assert_status(FYDB_INVALID, fydb_put(r->index, TEXT("a"), TEXT("1"), FYDB_SYNC, NULL));
+    assert_message_has("wait for itself");
+    assert_ok(fydb_txn_erase(txn, r->index, TEXT("a")));
+    assert_status(FYDB_INVALID, fydb_txn_put(txn, r->index, TEXT("a"), TEXT("1")));
+    assert_ok(fydb_txn_drop_index(txn, r->index));
+    assert_status(FYDB_NOT_FOUND, fydb_txn_put(txn, r->index, TEXT("b"), TEXT("1")));
+
+    fydb_cursor *cursor;
+    fydb_slice key;
+    fydb_slice value;
+    assert_ok(fydb_txn_cursor_open(txn, r->index, &cursor));
+    assert_status(FYDB_INVALID, fydb_txn_commit(txn, FYDB_SYNC, NULL));
+    assert_status(FYDB_INVALID, fydb_cursor_next(cursor, &key, &value));
+    fydb_cursor_close(cursor);
+    assert_int_equal(rig_stats(r).last_commit, FYDB_EARLIEST);
+    rig_put(r, "a", "1");
+}
+
 static void an_index_of_another_database_is_refused(void **state)
 {
     rig *r = *state;
@@ -316,6 +342,7 @@ int main(int count, char **arguments)
         test_on_rig(what_is_beyond_a_limit_is_refused_and_harms_nothing),
         test_on_rig(a_cursor_takes_bounds_longer_than_any_key),
         test_on_rig(wrong_arguments_are_refused),
+        test_on_rig(a_misused_transaction_is_refused_and_writes_nothing),
         test_on_rig(an_index_of_another_database_is_refused),
         test_on_rig(a_read_only_handle_refuses_every_change),
         test_on_rig(a_sequence_never_wraps),

@@ -7,11 +7,14 @@
 
 #define TRANSFERS 400
 
+static uint64_t rounds = 60;
+
 typedef struct {
     bank bank;
     atomic_bool done;
     atomic_size_t next_teller;
     _Atomic uint64_t acknowledged[BANK_TELLERS], synced[BANK_TELLERS];
+    size_t transfers; /* that each teller attempts */
     bool may_fail;
 } branch;
 
@@ -29,18 +32,28 @@ static void join_threads(pthread_t *threads, size_t count)
         assert_int_equal(pthread_join(threads[i], NULL), 0);
 }
 
+/* Where faults are injected, refusals are expected. False for those. */
+static bool went_well(const branch *shared, fydb_status status)
+{
+    if (shared->may_fail && (status == FYDB_IO || status == FYDB_FULL || status == FYDB_NO_MEMORY))
+        return false;
+    REQUIRE_OK(status);
+    return true;
+}
+
 static void *tell(void *context)
 {
     branch *shared = context;
     size_t teller = shared->next_teller++;
     uint64_t random = teller;
-    for (size_t i = 0; i < TRANSFERS; i++) {
+    for (size_t i = 0; i < shared->transfers; i++) {
         uint64_t number;
         fydb_durability durability = (fydb_durability)test_random_below(&random, 3);
         fydb_status status = bank_transfer(&shared->bank, teller, &random, durability, &number);
-        if (status == FYDB_IO && shared->may_fail)
+        if (!went_well(shared, status) && status == FYDB_IO)
             break;
-        REQUIRE_OK(status);
+        if (status != FYDB_OK)
+            continue;
         FY_ASSERT(number == shared->acknowledged[teller] + 1);
         shared->acknowledged[teller] = number;
         if (durability == FYDB_SYNC)
@@ -111,7 +124,7 @@ static void *administer(void *context)
 
 static void tellers_auditors_and_administration_run_together(void **state)
 {
-    branch shared = {0};
+    branch shared = {.transfers = TRANSFERS};
     fydb_options options = bank_options();
     fydb *db;
     assert_ok(fydb_open(*state, &options, &db));
@@ -134,37 +147,113 @@ static void tellers_auditors_and_administration_run_together(void **state)
     assert_ok(fydb_close(db));
 }
 
-/* The threads make this unrepeatable, but it alone has group commits in flight at a fault. */
+/* ---- Faults. Threads make these unrepeatable, but only they have group commits and background
+ * work in flight at a fault. ---- */
+
+static void *churn(void *context)
+{
+    branch *shared = context;
+    for (size_t round = 0; !shared->done; round++) {
+        went_well(shared, round % 2 == 0 ? fydb_compact(shared->bank.db)
+                                         : fydb_erase(shared->bank.receipts, TEXT("none"), NULL));
+        usleep(3000);
+    }
+    return NULL;
+}
+
+static sim_disk *open_branch(branch *shared, uint64_t seed)
+{
+    sim_disk *disk = sim_disk_create(seed, RIG_SECTOR_BYTES);
+    disk->short_transfers = true;
+    disk->linked_syncs = seed % 2 == 0;
+    fydb_options options = bank_options();
+    fydb *db;
+    assert_ok(fy_db_open(&disk->writer.env, SIM_DIR, &options, FY_THREADED, &db));
+    assert_ok(bank_attach(&shared->bank, db));
+    return disk;
+}
+
+static void run_branch(branch *shared)
+{
+    pthread_t tellers[BANK_TELLERS];
+    pthread_t churner;
+    shared->next_teller = 0;
+    shared->done = false;
+    start_threads(tellers, BANK_TELLERS, tell, shared);
+    start_threads(&churner, 1, churn, shared);
+    join_threads(tellers, BANK_TELLERS);
+    shared->done = true;
+    join_threads(&churner, 1);
+}
+
+/* Each teller may have had so many transfers in doubt. */
+static void check_after_power_cut(branch *shared, sim_disk *disk, uint64_t doubtful)
+{
+    fydb *db;
+    fydb_options options = bank_options();
+    sim_disk_restart(disk, SIM_POWER_CUT);
+    assert_ok(fy_db_open(&disk->writer.env, SIM_DIR, &options, FY_STEPPED, &db));
+    assert_ok(bank_attach(&shared->bank, db));
+    bank_counts counts = bank_audit_at(&shared->bank, FYDB_LATEST);
+    for (size_t teller = 0; teller < BANK_TELLERS; teller++)
+        assert_in_range(counts.transfers[teller], shared->synced[teller],
+                        shared->acknowledged[teller] + doubtful);
+    assert_ok(fydb_close(db));
+    sim_disk_destroy(disk);
+}
+
 static void concurrent_commits_are_acknowledged_only_once_synced(void **state)
 {
-    for (uint64_t seed = 0; seed < 60; seed++) {
-        sim_disk *disk = sim_disk_create(seed, RIG_SECTOR_BYTES);
-        disk->short_transfers = true;
-        disk->linked_syncs = seed % 2 == 0;
-        branch shared = {.may_fail = true};
-        fydb_options options = bank_options();
-        fydb *db;
-        assert_ok(fy_db_open(&disk->writer.env, SIM_DIR, &options, FY_THREADED, &db));
-        assert_ok(bank_attach(&shared.bank, db));
+    for (uint64_t seed = 0; seed < rounds; seed++) {
+        branch shared = {.transfers = TRANSFERS, .may_fail = true};
+        sim_disk *disk = open_branch(&shared, seed);
+        sim_fault in_journal = {SIM_CALL_SYNC | SIM_CALL_WRITE, ".journal", seed * 13 % 800,
+                                seed % 3 > 0};
+        sim_fault elsewhere = {SIM_CALL_ANY & ~SIM_CALL_REMOVE,
+                               seed % 8 == 1 ? FY_TEMPORARY_NAME : ".segment", seed % 11,
+                               seed % 3 > 0};
         pthread_mutex_lock(&disk->mutex);
-        disk->fault =
-            (sim_fault){SIM_CALL_SYNC | SIM_CALL_WRITE, ".journal", seed * 13, seed % 3 > 0};
+        disk->fault = seed % 4 == 1 ? elsewhere : in_journal;
         pthread_mutex_unlock(&disk->mutex);
-        pthread_t tellers[BANK_TELLERS];
-        start_threads(tellers, BANK_TELLERS, tell, &shared);
-        join_threads(tellers, BANK_TELLERS);
-        assert_status(FYDB_IO, fydb_close(db));
-
-        sim_disk_restart(disk, SIM_POWER_CUT);
-        assert_ok(fy_db_open(&disk->writer.env, SIM_DIR, &options, FY_STEPPED, &db));
-        assert_ok(bank_attach(&shared.bank, db));
-        bank_counts counts = bank_audit_at(&shared.bank, FYDB_LATEST);
-        for (size_t teller = 0; teller < BANK_TELLERS; teller++)
-            assert_in_range(counts.transfers[teller], shared.synced[teller],
-                            shared.acknowledged[teller] + 1);
-        assert_ok(fydb_close(db));
-        sim_disk_destroy(disk);
+        run_branch(&shared);
+        assert_status(FYDB_IO, fydb_close(shared.bank.db));
+        check_after_power_cut(&shared, disk, 1);
     }
+}
+
+static atomic_bool starving;
+static atomic_uint allocations;
+
+static bool now_and_then(void)
+{
+    return starving && allocations++ % 97 == 0;
+}
+
+static void set_room(sim_disk *disk, uint64_t room)
+{
+    pthread_mutex_lock(&disk->mutex);
+    disk->room = room;
+    pthread_mutex_unlock(&disk->mutex);
+}
+
+static void work_resumes_after_a_lack_of_room_and_memory(void **state)
+{
+    fy_memory_should_fail = now_and_then;
+    for (uint64_t seed = 0; seed < rounds / 10; seed++) {
+        branch shared = {.transfers = 100, .may_fail = true};
+        sim_disk *disk = open_branch(&shared, seed);
+        set_room(disk, seed % 8 * 20 * FY_KIB);
+        starving = seed % 2 == 1;
+        run_branch(&shared);
+        starving = shared.may_fail = false;
+        set_room(disk, SIM_AMPLE_ROOM);
+        run_branch(&shared);
+        assert_ok(fydb_close(shared.bank.db));
+        for (size_t teller = 0; teller < BANK_TELLERS; teller++)
+            shared.synced[teller] = shared.acknowledged[teller];
+        check_after_power_cut(&shared, disk, 0);
+    }
+    fy_memory_should_fail = NULL;
 }
 
 /* ---- Single writes ---- */
@@ -275,11 +364,16 @@ static void views_pass_between_threads_and_outlive_them(void **state)
     rig_finish(&r);
 }
 
-int main(void)
+int main(int count, char **arguments)
 {
+    if (count > 1 && !test_parse_number(arguments[1], &rounds)) {
+        fputs("Usage: test-threads [ROUNDS OF FAULTS]\n", stderr);
+        return 2;
+    }
     const struct CMUnitTest tests[] = {
         test_in_folder(tellers_auditors_and_administration_run_together),
         cmocka_unit_test(concurrent_commits_are_acknowledged_only_once_synced),
+        cmocka_unit_test(work_resumes_after_a_lack_of_room_and_memory),
         test_in_folder(threads_read_their_own_writes_and_lose_no_increment),
         test_in_folder(views_pass_between_threads_and_outlive_them),
     };

@@ -57,7 +57,9 @@ void sim_settle_commit(sim *world, model_commit *commit, fydb_status status,
         SIM_TRACE(world, "  committed at %" PRId64 " with durability %d", time, durability);
         SIM_CHECK(world, !world->must_refuse_commits, "a commit succeeded after one gave FYDB_IO");
         enter_commit(world, commit, time);
-        if (durability != FYDB_MEMORY)
+        /* A stopped writer is not told that its stores to a mapping go nowhere. */
+        bool unheard = world->disk != NULL && world->disk->stopped && world->disk->maps_writes;
+        if (durability == FYDB_SYNC || (durability == FYDB_WRITE && !unheard))
             world->written = time;
         if (durability == FYDB_SYNC)
             world->synced = time;
@@ -119,6 +121,28 @@ void sim_step_write(sim *world)
                                         durability, &time)
                              : fydb_delete(index, key, durability, &time);
     settle_write(world, &write, status, durability, time);
+}
+
+/* Enough small unsynced commits in a row for the journal to go through a mapping. */
+void sim_step_streak(sim *world)
+{
+    model_write write = {.version.action = MODEL_PUT};
+    if (world->streaks_left == 0 || !sim_pick_index(world, &world->writer, &write.index))
+        return;
+    world->streaks_left--;
+    SIM_TRACE(world, "a streak of puts");
+    fydb_status status = FYDB_OK;
+    for (size_t left = 1030 + sim_below(world, 600); left > 0 && status == FYDB_OK; left--) {
+        fydb_time time = 0;
+        write.key = sim_pick_key(world);
+        write.version.value =
+            (sim_value){test_random(&world->random), sim_one_in(world, 300) ? 5000 : 8};
+        status = fydb_put(world->writer.indices[write.index], world->keys.items[write.key],
+                          sim_value_bytes(write.version.value, write.key), FYDB_WRITE, &time);
+        settle_write(world, &write, status, FYDB_WRITE, time);
+    }
+    if (sim_one_in(world, 2))
+        sim_step_fault(world);
 }
 
 void sim_step_write_if(sim *world)

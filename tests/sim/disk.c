@@ -43,10 +43,26 @@ static void write_back_mappings(sim_disk *disk, bool synced)
     }
 }
 
+static void take_stores(sim_disk *disk)
+{
+    const sim_window *window = &disk->window;
+    if (window->file == NULL || disk->stopped ||
+        memcmp(window->bytes, window->taken, window->size) == 0)
+        return;
+    for (size_t at = 0; at < window->size; at++) {
+        size_t start = at;
+        for (; at < window->size && window->bytes[at] != window->taken[at]; at++)
+            window->taken[at] = window->bytes[at];
+        sim_file_write(&disk->media, window->file, (fydb_slice){window->bytes + start, at - start},
+                       window->offset + start);
+    }
+}
+
 void sim_disk_stop(sim_disk *disk)
 {
     if (disk->stopped)
         return;
+    take_stores(disk);
     disk->stopped = true;
     write_back_mappings(disk, false);
     for (size_t i = 0; i < disk->mappings.count; i++)
@@ -93,6 +109,7 @@ static call begin(const fy_env *env, unsigned kind, int handle, const char *name
     if (process->interrupt != NULL)
         process->interrupt(process->context);
     sim_disk *disk = lock_disk(env);
+    take_stores(disk);
     call this = {.disk = disk};
     if (name == NULL) {
         this.file = handle_of(disk, handle)->file;
@@ -363,9 +380,36 @@ static int disk_map(const fy_env *env, int handle, size_t size, fy_map_mode mode
     return end(&this);
 }
 
-static void disk_unmap(const fy_env *env, void *address, size_t size)
+static int disk_map_to_write(const fy_env *env, int handle, uint64_t offset, size_t size,
+                             void **address)
 {
-    sim_disk *disk = lock_disk(env);
+    if (!process_of(env)->disk->maps_writes)
+        return ENOSYS;
+    call this = begin(env, SIM_CALL_MAP, handle, NULL);
+    sim_window *window = &this.disk->window;
+    FY_ASSERT(window->file == NULL && offset % 4096 == 0 && offset + size <= this.file->size);
+    if (this.error == 0) {
+        const uint8_t *bytes = this.file->cache + offset;
+        *window =
+            (sim_window){this.file, offset, size, test_copy(bytes, size), test_copy(bytes, size)};
+        *address = window->bytes;
+        this.file->references++;
+        this.disk->windows++;
+    }
+    return end(&this);
+}
+
+static void close_window(sim_disk *disk)
+{
+    take_stores(disk);
+    sim_file_release(disk->window.file);
+    free(disk->window.bytes);
+    free(disk->window.taken);
+    disk->window = (sim_window){0};
+}
+
+static void close_mapping(sim_disk *disk, const fy_env *env, const void *address)
+{
     sim_mapping *mapping = disk->mappings.items;
     const sim_mapping *last = mapping + disk->mappings.count - 1;
     for (; mapping->address != address || mapping->owner != process_of(env); mapping++)
@@ -376,6 +420,15 @@ static void disk_unmap(const fy_env *env, void *address, size_t size)
     sim_file_release(mapping->file);
     *mapping = *last;
     disk->mappings.count--;
+}
+
+static void disk_unmap(const fy_env *env, void *address, size_t size)
+{
+    sim_disk *disk = lock_disk(env);
+    if (address == disk->window.bytes)
+        close_window(disk);
+    else
+        close_mapping(disk, env, address);
     pthread_mutex_unlock(&disk->mutex);
 }
 
@@ -446,6 +499,7 @@ sim_disk *sim_disk_create(uint64_t seed, size_t sector_bytes)
         .reserve = disk_reserve,
         .truncate = disk_truncate,
         .map = disk_map,
+        .map_to_write = disk_map_to_write,
         .unmap = disk_unmap,
         .lock = disk_lock,
         .is_locked = disk_is_locked,
@@ -464,7 +518,7 @@ sim_disk *sim_disk_create(uint64_t seed, size_t sector_bytes)
 
 size_t sim_disk_held(const sim_disk *disk, const sim_process *process)
 {
-    size_t held = 0;
+    size_t held = process == &disk->writer && disk->window.file != NULL;
     for (size_t i = 0; i < SIM_MAX_HANDLES; i++)
         held += disk->handles[i].owner == process;
     for (size_t i = 0; i < disk->mappings.count; i++)

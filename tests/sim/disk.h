@@ -68,6 +68,13 @@ typedef struct {
     bool writable;
 } sim_mapping;
 
+/* A part of a file that the writer stores to. The disk takes the changes at its next call. */
+typedef struct {
+    sim_file *file; /* NULL if there is none */
+    size_t offset, size;
+    uint8_t *bytes, *taken;
+} sim_window;
+
 struct sim_disk {
     sim_process writer, readers;
     sim_media media;
@@ -77,15 +84,18 @@ struct sim_disk {
     fydb_time now;
     uint64_t room; /* bytes by which the files may still grow */
     bool short_transfers, linked_syncs, trace;
+    bool maps_writes; /* only for a writer without threads */
 
     /* For the test to read: */
     uint64_t calls, failures, refusals; /* the writer's calls, those failed, those without room */
+    uint64_t windows;
     bool stopped;
 
     pthread_mutex_t mutex;
     bool dir_exists;
     sim_handle handles[SIM_MAX_HANDLES];
     TEST_LIST(sim_mapping) mappings;
+    sim_window window;
 };
 
 #define SIM_AMPLE_ROOM (UINT64_C(1) << 60)

@@ -68,7 +68,11 @@ static fydb_time least_survivor(const sim *world)
 static void open_reader(sim *world)
 {
     SIM_TRACE(world, "open a read-only handle");
-    if (!SIM_READ_GIVES(world, FYDB_OK, open_db(world, &world->reader, FYDB_READ_ONLY)))
+    fydb_time least = world->written;
+    world->reader_is_opening = true;
+    fydb_status status = open_db(world, &world->reader, FYDB_READ_ONLY);
+    world->reader_is_opening = false;
+    if (!sim_judge(world, FYDB_OK, status, false, "opening a read-only handle"))
         return;
     world->counts->readers++;
     world->checking = true;
@@ -79,7 +83,7 @@ static void open_reader(sim *world)
     if (world->commit_in_doubt && stats.last_commit > model_last_commit(&world->map)) {
         sim_close_reader(world);
     } else {
-        check_last_commit(world, stats.last_commit, least_survivor(world));
+        check_last_commit(world, stats.last_commit, FY_MIN(least, least_survivor(world)));
         sim_check_settings(world, &world->reader);
     }
     world->checking = false;
@@ -88,14 +92,22 @@ static void open_reader(sim *world)
 static void work_meanwhile(void *context)
 {
     sim *world = context;
-    while (sim_one_in(world, 3))
-        sim_step_work(world);
+    static void (*const steps[])(sim *) = {sim_step_work,     sim_step_work,  sim_step_work,
+                                           sim_step_work,     sim_step_write, sim_step_write,
+                                           sim_step_bulk_txn, sim_step_reopen};
+    bool starved = world->starved;
+    for (; world->interruptions > 0 && sim_one_in(world, 6); world->interruptions--) {
+        steps[sim_below(world, FY_COUNT(steps))](world);
+        sim_observe(world);
+    }
+    world->starved |= starved;
 }
 
 static void open_reader_meanwhile(void *context)
 {
     sim *world = context;
-    if (world->reader.db == NULL && !world->disk->stopped && sim_one_in(world, 6))
+    if (world->reader.db == NULL && !world->reader_is_opening && !world->disk->stopped &&
+        sim_one_in(world, 6))
         open_reader(world);
 }
 
@@ -110,6 +122,7 @@ void sim_step_reader(sim *world)
         open_reader(world);
     } else if (sim_one_in(world, 2)) {
         disk->readers.interrupt = work_meanwhile;
+        world->interruptions = 8;
         open_reader(world);
         disk->readers.interrupt = NULL;
     } else {
@@ -146,7 +159,7 @@ static void restart(sim *world)
 {
     sim_disk *disk = world->disk;
     bool crashed = disk->stopped;
-    if (sim_one_in(world, crashed ? 2 : 4)) {
+    if (!world->reader_is_opening && sim_one_in(world, crashed ? 2 : 4)) {
         SIM_TRACE(world, "POWER CUT");
         sim_close_reader(world);
         sim_disk_restart(disk, SIM_POWER_CUT);
@@ -156,7 +169,7 @@ static void restart(sim *world)
         SIM_TRACE(world, "%s", crashed ? "KILLED" : "restart");
         sim_disk_restart(disk, SIM_KILL);
         world->counts->kills += crashed;
-        if (disk->media.dropped && sim_one_in(world, 2)) {
+        if (disk->media.dropped && !world->reader_is_opening && sim_one_in(world, 2)) {
             SIM_TRACE(world, "the cache is evicted");
             sim_close_reader(world);
             sim_media_evict(&disk->media);
@@ -226,6 +239,19 @@ static void check_recovered(sim *world)
     }
 }
 
+/* Once the database exists, a reader may open in the middle of its recovery. */
+static bool open_writer(sim *world)
+{
+    SIM_TRACE(world, "open");
+    sim_disk *disk = world->disk;
+    if (disk != NULL && world->step > 0 && sim_one_in(world, 10))
+        disk->writer.interrupt = open_reader_meanwhile;
+    bool opened = SIM_WRITE_GIVES(world, FYDB_OK, open_db(world, &world->writer, 0));
+    if (disk != NULL)
+        disk->writer.interrupt = NULL;
+    return opened;
+}
+
 void sim_recover(sim *world)
 {
     sim_disk *disk = world->disk;
@@ -233,8 +259,8 @@ void sim_recover(sim *world)
         forget_faults(world);
         if (disk != NULL)
             arm_for_recovery(world, attempt);
-        SIM_TRACE(world, "open");
-        bool opened = SIM_WRITE_GIVES(world, FYDB_OK, open_db(world, &world->writer, 0));
+
+        bool opened = open_writer(world);
         if (opened && (disk == NULL || !disk->stopped))
             break;
         (void)fydb_close(world->writer.db);
@@ -252,17 +278,27 @@ void sim_recover(sim *world)
         disk->media.dropped = false;
 }
 
+/* It makes what it serves durable, unless that takes writing what a failed sync dropped. */
+static void read_without_writer(sim *world)
+{
+    sim_close_reader(world);
+    open_reader(world);
+    if (world->reader.db == NULL)
+        return;
+    sim_check_all(world, &world->reader, FYDB_LATEST);
+    if (world->disk != NULL && !world->disk->media.dropped) {
+        world->synced = world->written = world->reader.last_commit;
+        restart(world);
+    }
+}
+
 void sim_step_reopen(sim *world)
 {
     sim_close_writer(world);
     if (world->disk != NULL)
         restart(world);
-    if (sim_one_in(world, 6)) {
-        sim_close_reader(world);
-        open_reader(world);
-        if (world->reader.db != NULL)
-            sim_check_all(world, &world->reader, FYDB_LATEST);
-    }
+    if (!world->reader_is_opening && sim_one_in(world, 6))
+        read_without_writer(world);
     if (sim_one_in(world, 10))
         world->db_options.flags ^= FYDB_COMPRESS;
     sim_recover(world);

@@ -55,7 +55,7 @@ static void run_each_case(campaign *plan)
 {
     sim_options calm = plan->options;
     sim_counts measured = {0};
-    calm.faults = SIM_NO_FAULTS;
+    calm.at = UINT64_MAX;
     plan->options.at = 0;
     sim_run(&calm, &measured);
     uint64_t cases = plan->options.faults == SIM_STARVE_AT ? measured.allocations : measured.calls;
@@ -128,6 +128,7 @@ static void report(const campaign *plan, uint64_t first_seed, uint64_t failures)
         {counts->overflows, "overflows"},
         {counts->merges, "merges"},
         {counts->readers, "read-only opens"},
+        {counts->windows, "mapped journal windows"},
         {counts->kills, "kills"},
         {counts->power_cuts, "power cuts"},
         {counts->crashes_in_recovery, "crashes in recovery"},

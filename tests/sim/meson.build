@@ -24,10 +24,16 @@ fydb_sim = executable(
 foreach name, arguments : {
   'random faults': ['faults', '--crashes', '2000'],
   'long runs without faults': ['calm', '--runs', '10', '--steps', '2000'],
-  'real files and threads': ['real', '--runs', '6'],
   'a crash at each call': ['each-crash', '--runs', '2', '--steps', '60'],
   'each call failing': ['each-error', '--runs', '2', '--steps', '60'],
   'each allocation failing': ['each-alloc', '--runs', '2', '--steps', '60'],
 }
   test(name, fydb_sim, args: arguments, suite: 'sim', timeout: 300)
 endforeach
+test(
+  'real files and threads',
+  fydb_sim,
+  args: ['real', '--runs', '6'],
+  suite: ['sim', 'threads'],
+  timeout: 300,
+)

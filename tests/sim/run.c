@@ -18,7 +18,7 @@ static const step_kind kinds[] = {
     {sim_step_clock, 5, true},         {sim_step_create_index, 30, false},
     {sim_step_tag, 10, true},          {sim_step_retention, 6, true},
     {sim_step_sequence, 5, true},      {sim_step_erase, 5, true},
-    {sim_step_fault, 50, false},
+    {sim_step_fault, 50, false},       {sim_step_streak, 10, false},
 };
 
 static sim *running;
@@ -44,10 +44,14 @@ static void choose_sizes(sim *world)
     fydb_options *options = &world->db_options;
     options->flags = sim_one_in(world, 4) ? FYDB_COMPRESS : 0;
     options->flags |= sim_one_in(world, 2) ? FYDB_NO_IO_URING : 0;
-    options->journal_bytes = PICK(world, 1, 4, 4, 16, 64) * FY_KIB;
+    options->journal_bytes = PICK(world, 1, 1, 4, 4, 4, 16, 16, 64, 200) * FY_KIB;
+    if (world->options->faults < SIM_CRASH_AT && sim_one_in(world, 40)) {
+        world->streaks_left = 2;
+        options->journal_bytes = 512 * FY_KIB;
+    }
     options->segment_bytes = PICK(world, 1, 4, 4, 16, 256) * FY_KIB;
     options->cache_bytes = PICK(world, 1, 64, 1024) * FY_KIB;
-    options->transaction_bytes = PICK(world, 1, 2, 8, 64) * FY_KIB;
+    options->transaction_bytes = PICK(world, 1, 2, 8, 64, 200) * FY_KIB;
     SIM_TRACE(
         world,
         "%zu keys, %zu indices; journals of %zu, segments of %zu, transactions of %zu; flags %u",
@@ -63,6 +67,7 @@ static void create_disk(sim *world)
     disk->writer.context = disk->readers.context = world;
     disk->short_transfers = sim_one_in(world, 3);
     disk->linked_syncs = (world->db_options.flags & FYDB_NO_IO_URING) == 0;
+    disk->maps_writes = world->streaks_left > 0;
     disk->trace = options->trace;
     if (options->faults == SIM_CRASH_AT || options->faults == SIM_FAIL_AT)
         disk->fault = (sim_fault){
@@ -148,6 +153,7 @@ void sim_run(const sim_options *options, sim_counts *counts)
     counts->steps += options->steps;
     if (world.disk != NULL) {
         counts->failed_calls += world.disk->failures;
+        counts->windows += world.disk->windows;
         counts->full_refusals += world.disk->refusals;
         sim_disk_destroy(world.disk);
     }

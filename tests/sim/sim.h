@@ -24,7 +24,8 @@ typedef struct {
 } sim_options;
 
 typedef struct {
-    uint64_t runs, steps, commits, bulk_commits, conflicts, erasures, overflows, merges, readers;
+    uint64_t runs, steps, commits, bulk_commits, conflicts, erasures, overflows, merges, readers,
+        windows;
     uint64_t kills, power_cuts, crashes_in_recovery, lost_unsynced_commits;
     uint64_t calls, failed_calls, full_refusals, allocations, failed_allocations;
 } sim_counts;

@@ -269,7 +269,8 @@ static void judge_key(const sim *world, const sim_source *source, size_t index, 
     const sim_txn_key *known = &txn->keys[index][key];
     const model *map = &world->map;
     bool snapshot = txn->isolation == FYDB_SNAPSHOT;
-    bool surely = snapshot ? known->own.action != MODEL_NOTHING : known->read == SIM_READ;
+    bool writes = known->own.action == MODEL_PUT || known->own.action == MODEL_DELETE;
+    bool surely = snapshot ? writes : known->read == SIM_READ;
     bool perhaps = snapshot ? known->ever_written || txn->clearings[index] != MODEL_NOTHING
                             : known->read != SIM_UNREAD;
     if (surely)
@@ -344,12 +345,12 @@ static bool has_erasure(const model_commit *commit)
 static void commit(sim *world, sim_source *source)
 {
     sim_txn *txn = source->txn;
+    fydb_cursor_close(source->cursor.cursor);
+    source->cursor.cursor = NULL;
     model_commit made;
     verdict ruling = judge(world, source, &made);
     fydb_durability durability = sim_pick_durability(world);
     fydb_time time = 0;
-    fydb_cursor_close(source->cursor.cursor);
-    source->cursor.cursor = NULL;
     SIM_TRACE(world, "commit %zu writes begun at %" PRId64, made.writes.count, source->point.time);
     fydb_status status = fydb_txn_commit(txn->txn, durability, &time);
     txn->txn = NULL;

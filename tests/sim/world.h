@@ -68,11 +68,13 @@ typedef struct {
     sim_counts *counts;
     uint64_t random;
     size_t step;
-    bool checking; /* what was recovered: nothing else may happen meanwhile */
+    size_t interruptions;   /* that the writer may still make while a reader opens */
+    bool reader_is_opening; /* so the power must stay on */
+    bool checking;          /* what was recovered: nothing else may happen meanwhile */
 
     /* Chosen by the seed. */
     sim_keys keys;
-    size_t index_count, value_bytes, hot_keys;
+    size_t index_count, value_bytes, hot_keys, streaks_left;
     unsigned sync_percent;
     bool clears, erases;
     fydb_options db_options;
@@ -167,6 +169,7 @@ void sim_settle_commit(sim *world, model_commit *commit, fydb_status status,
 void sim_resolve_commit(sim *world, fydb_time last_commit);
 void sim_note_synced(sim *world);
 void sim_step_write(sim *world);
+void sim_step_streak(sim *world);
 void sim_step_write_if(sim *world);
 void sim_step_delete_range(sim *world);
 void sim_step_erase(sim *world);
