@@ -245,16 +245,33 @@ static bool is_totals_row(const fy_records *records)
     return labels == 1 && numbers > 0 && labels + numbers == fy_csv_filled(records);
 }
 
+static bool repeats_header(const fy_records *records)
+{
+    const fy_row_source *source = records->source;
+    for (size_t i = 0; i < source->least_fields; i++)
+        if (!fy_slice_equal(records->fields.items[i].text,
+                            fy_slice_of_string(source->names.items[i])))
+            return false;
+    return source->least_fields > 1 && !source->dialect.header_known;
+}
+
 static fydb_status check_fields(fy_records *records)
 {
     const fy_row_source *source = records->source;
     size_t count = records->fields.count, width = source->names.count;
     records->skippable = true;
     if (FY_UNLIKELY(count < source->least_fields || count > width))
+        return FY_FAIL(
+            FYDB_INVALID,
+            "line %" PRIu64 ": %zu field%s, but the header on line %" PRIu64 " has %zu%s",
+            records->line, count, count == 1 ? "" : "s", source->header_line, source->least_fields,
+            width == 1 ? " (if that is a title, use --skip-lines)" : "");
+    if (FY_UNLIKELY(repeats_header(records)))
         return FY_FAIL(FYDB_INVALID,
-                       "line %" PRIu64 ": %zu field%s, but the header on line %" PRIu64 " has %zu",
-                       records->line, count, count == 1 ? "" : "s", source->header_line,
-                       source->least_fields);
+                       "line %" PRIu64 ": the header again, as when files are joined; "
+                                       "--skip-bad-rows leaves it out, and --skip-lines %" PRIu64
+                       " takes it as a row",
+                       records->line, source->header_line - 1);
     while (records->fields.count < width)
         records->fields.items[records->fields.count++] = (fy_field){0};
     for (size_t i = 0; i < count; i++)

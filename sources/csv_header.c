@@ -10,7 +10,7 @@ typedef struct {
     fy_chunk from; /* the rest of the file, starting with this record */
     size_t width, filled;
     uint64_t filled_bits, numeric_bits; /* a bit for each field, modulo 64 */
-    bool first_filled, last_filled, comment, blank_follows, needless_quotes;
+    bool spaced, first_filled, last_filled, comment, blank_follows, needless_quotes;
 } shape;
 
 /* The first records that are not blank, up to any that cannot be split. */
@@ -36,6 +36,7 @@ static shape shape_of(const fy_records *records, fy_chunk from)
     const fy_field *fields = records->fields.items;
     shape result = {from, records->fields.count, fy_csv_filled(records),
                     .needless_quotes = records->needless_quotes};
+    result.spaced = records->trimmed > 0;
     result.first_filled = fields[0].text.size > 0;
     result.last_filled = fields[result.width - 1].text.size > 0;
     result.comment = fy_slice_starts_with(fields[0].text, fy_slice_of_string("#"));
@@ -70,6 +71,7 @@ static fydb_status take_probe(const fy_row_source *source, probe *found)
         if (found->count > 1 && source->body.bytes.size - from.bytes.size > PROBE_BYTES)
             break;
         records.needless_quotes = false;
+        records.trimmed = 0;
         status = fy_csv_split(&records);
         if (status == FYDB_OK && fy_csv_filled(&records) > 0)
             found->shapes[found->count++] = shape_of(&records, from);
@@ -119,10 +121,17 @@ static size_t find_header(const probe *found)
     size_t at = 0;
     while (at < found->count && is_title(&found->shapes[at], found->usual_width))
         at++;
-    bool convincing = at < found->count && found->shapes[at].width == found->usual_width &&
-                      found->shapes[at].numeric_bits == 0 &&
-                      2 * found->usual_count > found->count - at;
-    return convincing ? at : 0;
+    if (at == 0 || at == found->count)
+        return 0;
+    const shape *header = &found->shapes[at], *title = header - 1;
+    bool set_apart = title->blank_follows || title->comment;
+    /* Right under one name, "Smith, J" is a value, and so is anything with numbers in it. */
+    bool named =
+        set_apart ? (header->numeric_bits & 1) == 0 : header->numeric_bits == 0 && !header->spaced;
+    return named && header->width == found->usual_width &&
+                   2 * found->usual_count > found->count - at
+               ? at
+               : 0;
 }
 
 static void skip_line(fy_chunk *body)
@@ -238,6 +247,12 @@ fydb_status fy_csv_open(fy_row_source *source)
     source->title_lines = header;
     if (header > 0)
         source->body = found.shapes[header].from;
+    if (!dialect->header_known && found.count > 1 && (found.shapes[0].numeric_bits & 1) != 0 &&
+        header == 0 && found.shapes[0].numeric_bits == found.shapes[1].numeric_bits)
+        return FY_FAIL(FYDB_INVALID,
+                       "line %" PRIu64 " looks like a row and not like a header; put the columns' "
+                                       "names above it, or use --skip-lines 0 if it has them",
+                       found.shapes[0].from.line);
     size_t first_row = FY_MIN(header + 1, found.count);
     status = read_header(source, found.shapes + first_row, found.count - first_row);
     return status != FYDB_OK

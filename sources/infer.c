@@ -224,12 +224,12 @@ static fydb_status ask(const fy_evidence *column, const fy_example *example, con
                    example->line, example->text, column->name, question, column->name);
 }
 
-/* Whether signs that also occur in codes and footnotes are signs here. */
+/* Whether signs and spaces, which codes and telephone numbers also have, belong to numbers here. */
 static bool signs_are_credible(const fy_evidence *column)
 {
     unsigned features = column->features;
     return column->least != FYDB_NULL || (features & FY_SPELLED_FRACTION) != 0 ||
-           ((features & FY_SPELLED_ACCOUNTS) == 0 &&
+           ((features & (FY_SPELLED_ACCOUNTS | FY_SPELLED_SPACES)) == 0 &&
             ((features & FY_SPELLED_PLUS) == 0 || (features & FY_SPELLED_MINUS) != 0));
 }
 

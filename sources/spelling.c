@@ -67,9 +67,12 @@ static unsigned take_sign(fy_reader *text)
     return negative ? FY_SPELLED_ACCOUNTS : 0;
 }
 
-/* A plain space is no separator, since it parts the groups of telephone numbers too. */
-static bool take_separator(fy_reader *text, fy_style style)
+static bool take_separator(fy_reader *text, fy_style style, unsigned *features)
 {
+    if (take(text, " ")) {
+        *features |= FY_SPELLED_SPACES;
+        return true;
+    }
     return take(text, style == FY_STYLE_POINT ? "," : ".") || take(text, "'") ||
            take(text, "\u2019") || take(text, "\u00a0") || take(text, "\u202f");
 }
@@ -81,7 +84,8 @@ static bool take_whole_part(fy_reader *text, fy_style style, numeral *number, un
     if (zero && first.size > 1)
         *features |= FY_SPELLED_ZEROS;
     bool valid = add_digits(number, first);
-    while (valid && first.size >= 1 && first.size <= 3 && !zero && take_separator(text, style)) {
+    while (valid && first.size >= 1 && first.size <= 3 && !zero &&
+           take_separator(text, style, features)) {
         fydb_slice group = take_digits(text);
         valid = group.size == 3 && add_digits(number, group);
     }

@@ -14,14 +14,15 @@ typedef enum {
     FY_STYLE_COUNT,
 } fy_style;
 
-/* What a number's spelling had. The first four often mean that it is no number at all. */
+/* What a number's spelling had. The first five often mean that it is no number at all. */
 enum {
     FY_SPELLED_ZEROS = 1 << 0,    /* 007 */
     FY_SPELLED_CODE = 1 << 1,     /* 12E3 */
     FY_SPELLED_PLUS = 1 << 2,     /* +44 */
     FY_SPELLED_ACCOUNTS = 1 << 3, /* (12) or 12- */
-    FY_SPELLED_MINUS = 1 << 4,
-    FY_SPELLED_FRACTION = 1 << 5,
+    FY_SPELLED_SPACES = 1 << 4,   /* 123 456 789 */
+    FY_SPELLED_MINUS = 1 << 5,
+    FY_SPELLED_FRACTION = 1 << 6,
 };
 
 typedef struct {

@@ -37,6 +37,7 @@ SAVED = {
         "3\n", "3,\n"),
     "thousands": spelled(('"1,234.50"', "-.25"), DAYS),
     "decimal commas": spelled(("1.234,50", "-0,25"), DAYS, ";"),
+    "spaced thousands": spelled(("1 234,50", "-0,25"), DAYS, ";"),
     "exponents": spelled(("1.23450E+03", "-2.5e-1"), DAYS),
     "accounts": spelled(("+1234.50", "(0.25)"), DAYS),
     "minus sign": spelled(("1\u202f234.50", "\u22120.25"), DAYS),
@@ -120,6 +121,12 @@ class Spellings(Case):
         self.load(content, "--units", "keep", dataset="u")
         self.assertEqual(self.ctl("export", "u"), content)
 
+    def test_a_header_may_have_numbers(self):
+        self.load("Sales\n\nshop,2020,2021\nx,1,2\ny,3,4\n")
+        self.assertEqual(self.export(), "shop,2020,2021\nx,1,2\ny,3,4\n")
+        self.load("1,2\n1,2\n", "--skip-lines", "0", dataset="u")
+        self.assertEqual(self.ctl("export", "u"), "1,2\n1,2\n")
+
     def test_dialect_flags(self):
         self.load('a|b\nx|y\nk|v\n1| "q" r\n', "--skip-lines=2",
                   "--delimiter=|", "--no-quotes", "--keep-spaces")
@@ -140,6 +147,7 @@ class Types(Case):
             ("text", "192.168.100.200", "10.100.100.100"),
             ("text", "12:30", "01:15"), ("text", "1/2/24", "3/4/24"),
             ("text", "2023-02-29", "2024-02-29"), ("text", "9" * 39, "1"),
+            ("text", "555 123 456", "1"),
             ("text", '""', "1"), ("null", "", ""),
             ("integer", "-9223372036854775808", "9223372036854775807"),
             ("unsigned", "18446744073709551615", "0"),
@@ -228,6 +236,9 @@ class Faults(Case):
                 ("k,v,V\n1,a,b\n", ["line 1", "two columns"]),
                 ("k,,v\n1,a,b\n", ["line 2", "no name"]),
                 ("j,v\n1,a\n", ["no column k"]),
+                ("1,a\n2,b\n", ["line 1", "not like a header"]),
+                ("k,v\n1,a\nk,v\n2,b\n", ["line 3", "header again"]),
+                ("k\na, b\nc, d\ne, f\n", ["line 2", "--skip-lines"]),
                 ("", ["empty"]),
                 ("PK\3\4", ["workbook"]),
                 ("k," + "," * 20000, ["line 1", "fields"]),
