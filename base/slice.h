@@ -45,6 +45,10 @@ FY_INLINE size_t fy_slice_common_prefix(fydb_slice a, fydb_slice b)
         if (difference != 0)
             return at + (size_t)__builtin_ctzll(difference) / 8;
     }
+    if (limit >= 8) {
+        uint64_t difference = fy_load64(left + limit - 8) ^ fy_load64(right + limit - 8);
+        return difference != 0 ? limit - 8 + (size_t)__builtin_ctzll(difference) / 8 : limit;
+    }
     while (at < limit && left[at] == right[at])
         at++;
     return at;
@@ -61,7 +65,10 @@ FY_INLINE int fy_slice_compare(fydb_slice a, fydb_slice b)
 
 FY_INLINE bool fy_slice_equal(fydb_slice a, fydb_slice b)
 {
-    return a.size == b.size && (a.size == 0 || memcmp(a.data, b.data, a.size) == 0);
+    if (a.size != b.size)
+        return false;
+    return a.size <= 32 ? fy_slice_common_prefix(a, b) == a.size
+                        : memcmp(a.data, b.data, a.size) == 0;
 }
 
 FY_INLINE bool fy_slice_starts_with(fydb_slice slice, fydb_slice prefix)

@@ -1,9 +1,11 @@
 #include "segments/source.h"
 #include "segments/time_index.h"
 
-#define AHEAD_PAGES 8
-/* Once a scan has gone this far, it asks the disk for as much again as it has read. */
-#define LEAST_READ_AHEAD_BYTES (32 * FY_KIB)
+#define AHEAD_PAGES 32
+/* A scan that takes this long over so many bytes may be waiting for the disk. From then on it asks
+ * for as much again as it has read. Asking costs system calls, which a fast scan is spared. */
+#define SLOW_NS 100000
+#define TIMED_BYTES (16 * FY_KIB)
 #define MOST_READ_AHEAD_BYTES (2 * FY_MIB)
 
 /* Whether versions within these bounds may pass the scan's filter. */
@@ -59,6 +61,7 @@ static fydb_status enter_file(fy_source *source, const fydb_slice *start)
                              : FYDB_OK;
     from->entered_at = SIZE_MAX;
     from->read_ahead = 0;
+    from->is_slow = false;
     /* A block is named by its last key, so the one that was found may also hold lower ones. */
     if (scan->backward)
         from->record = (ptrdiff_t)FY_MIN(number + (facts->packed != FY_PLAIN), facts->records);
@@ -92,6 +95,17 @@ FY_INLINE bool next_record(fy_source *source)
     return mark != NULL;
 }
 
+static bool turns_slow(fy_run_source *from, size_t gone)
+{
+    if (gone < from->read_ahead + TIMED_BYTES)
+        return false;
+    int64_t now = fy_monotonic_ns();
+    from->is_slow = from->read_ahead > 0 && now - from->timed_at >= SLOW_NS;
+    from->timed_at = now;
+    from->read_ahead = gone;
+    return from->is_slow;
+}
+
 static void read_ahead(fy_source *source, const uint8_t *record)
 {
     fy_run_source *from = &source->of_run;
@@ -100,8 +114,8 @@ static void read_ahead(fy_source *source, const uint8_t *record)
         from->entered_at = offset;
     size_t gone = source->scan->backward ? from->entered_at - offset : offset - from->entered_at;
     size_t size = FY_MIN(gone, MOST_READ_AHEAD_BYTES - FY_PAGE_BYTES);
-    if (gone < LEAST_READ_AHEAD_BYTES || gone + size <= from->read_ahead + size / 4 ||
-        from->marks.size > 0)
+    if (from->marks.size > 0 ||
+        (from->is_slow ? gone + size * 3 / 4 <= from->read_ahead : !turns_slow(from, gone)))
         return;
     size_t near = FY_MAX(gone, from->read_ahead);
     from->read_ahead = near + size;
@@ -119,9 +133,8 @@ static void look_ahead(fy_run_source *from, const uint8_t *record)
     size_t end = (size_t)(record - segment->base) + fy_record_bytes(record);
     from->ahead = segment->base + end;
     size_t page = end / FY_PAGE_BYTES;
-    size_t last = FY_MIN(page + AHEAD_PAGES, (segment->facts.records_end - 1) / FY_PAGE_BYTES);
-    while (page <= last && fy_segment_page_is_checked(segment, page))
-        page++;
+    page = fy_segment_first_unchecked(
+        segment, page, FY_MIN(page + AHEAD_PAGES, segment->facts.checksums_start / FY_PAGE_BYTES));
     from->ahead_end =
         segment->base + FY_MAX(end, FY_MIN(page * FY_PAGE_BYTES, segment->facts.records_end));
 }

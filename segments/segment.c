@@ -139,12 +139,11 @@ const uint8_t *fy_segment_check(const fy_segment *segment, size_t offset, size_t
 {
     size_t end = segment->facts.checksums_start;
     FY_ASSERT(offset + size <= end);
-    if (size > 2 * FY_PAGE_BYTES &&
-        !fy_segment_page_is_checked(segment, (offset + size - 1) / FY_PAGE_BYTES))
+    size_t end_page = fy_round_up(offset + size, FY_PAGE_BYTES) / FY_PAGE_BYTES;
+    size_t page = fy_segment_first_unchecked(segment, offset / FY_PAGE_BYTES, end_page);
+    if (page + 2 < end_page)
         fy_segment_read_ahead(segment, offset, size);
-    for (size_t page = offset / FY_PAGE_BYTES; page * FY_PAGE_BYTES < offset + size; page++) {
-        if (fy_segment_page_is_checked(segment, page))
-            continue;
+    for (; page < end_page; page = fy_segment_first_unchecked(segment, page + 1, end_page)) {
         size_t start = page * FY_PAGE_BYTES;
         fydb_slice bytes = {segment->base + start, FY_MIN(FY_PAGE_BYTES, end - start)};
         if (fy_page_checksum(bytes, segment->label.id, page) !=

@@ -61,6 +61,19 @@ FY_MUST_USE FY_INLINE const uint8_t *fy_segment_bytes(const fy_segment *segment,
     return fy_segment_check(segment, offset, size);
 }
 
+/* The first page from this one on that is not checked, or else one at or after end. */
+FY_INLINE size_t fy_segment_first_unchecked(const fy_segment *segment, size_t page, size_t end)
+{
+    for (; page < end; page += 64 - page % 64) {
+        uint64_t unchecked =
+            ~atomic_load_explicit(&segment->checked_pages[page / 64], memory_order_relaxed) >>
+            (page % 64);
+        if (unchecked != 0)
+            return page + (size_t)__builtin_ctzll(unchecked);
+    }
+    return page;
+}
+
 /* A hint. The range may reach beyond the file. */
 void fy_segment_read_ahead(const fy_segment *segment, size_t offset, size_t size);
 

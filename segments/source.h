@@ -41,6 +41,8 @@ typedef struct {
     const uint8_t *ahead, *ahead_end;
     size_t entered_at,
         read_ahead; /* the first offset read in the file, and how far beyond it is asked for */
+    int64_t timed_at;
+    bool is_slow;
     const fy_segment *aimed; /* the file in which a seek has found span */
     fy_record_span span;
     fy_block *block;
