@@ -75,7 +75,7 @@ FY_INLINE fydb_status add_newest(fy_rewrite *rewrite, const fy_entry *entry, boo
     fydb_time until = cleared_after(rewrite, entry);
     if (entry->kind == FY_DELETED && until == FYDB_LATEST)
         until = entry->time;
-    bool dead = until != FYDB_LATEST;
+    bool dead = entry->kind == FY_DELETED || until != FYDB_LATEST;
     if (dead && !rewrite->keep_deletes) {
         fy_entry older;
         fy_lookup lookup = {entry->key, fy_hash(entry->key), rewrite->inputs.scan.cache,
