@@ -16,19 +16,27 @@ void fy_journal_header_encode(uint8_t *header, const fy_journal_place *start)
     fy_store64(at, fy_checksum((fydb_slice){header, CHECKED_HEADER_BYTES}, 0));
 }
 
+bool fy_journal_header_database(fydb_slice header, uint64_t *database)
+{
+    const uint8_t *bytes = header.data;
+    if (header.size < FY_JOURNAL_HEADER_BYTES || fy_load64(bytes) != MAGIC ||
+        fy_load64(bytes + CHECKED_HEADER_BYTES) !=
+            fy_checksum((fydb_slice){bytes, CHECKED_HEADER_BYTES}, 0))
+        return false;
+    *database = fy_load64(bytes + 2 * sizeof(uint64_t));
+    return true;
+}
+
 fydb_status fy_journal_header_decode(const fy_file *file, fydb_slice header,
                                      fy_journal_place *place)
 {
-    fy_reader reader = fy_reader_of(header);
-    uint64_t magic = fy_read64(&reader);
-    uint64_t version = fy_read64(&reader);
-    uint64_t database = fy_read64(&reader);
-    uint64_t number = fy_read64(&reader);
-    uint64_t chain = fy_read64(&reader);
-    uint64_t checksum = fy_read64(&reader);
-    if (reader.failed || magic != MAGIC ||
-        checksum != fy_checksum((fydb_slice){header.data, CHECKED_HEADER_BYTES}, 0))
+    uint64_t database;
+    if (!fy_journal_header_database(header, &database))
         return FYDB_END;
+    const uint8_t *bytes = header.data;
+    uint64_t version = fy_load64(bytes + sizeof(uint64_t));
+    uint64_t number = fy_load64(bytes + 3 * sizeof(uint64_t));
+    uint64_t chain = fy_load64(bytes + 4 * sizeof(uint64_t));
     if (version != FORMAT_VERSION)
         return FY_FAIL_VERSION(file->dir, file->name.text, version, FORMAT_VERSION);
     if (database != place->database || number != place->number)

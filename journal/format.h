@@ -44,6 +44,8 @@ void fy_journal_header_encode(uint8_t *header, const fy_journal_place *start);
 /* Takes place's database and number, and sets its chain. FYDB_END if the header is torn. */
 FY_MUST_USE fydb_status fy_journal_header_decode(const fy_file *file, fydb_slice header,
                                                  fy_journal_place *place);
+/* The database that a header names. False if the header is torn. */
+bool fy_journal_header_database(fydb_slice header, uint64_t *database);
 
 /* frame holds room for a header and padding around its records. Moves place past the frame. */
 void fy_frame_encode(uint8_t *frame, size_t records_bytes, uint64_t durable,

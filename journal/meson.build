@@ -1,1 +1,8 @@
-library_sources += files('format.c', 'journal.c', 'replay.c', 'window.c')
+library_sources += files(
+  'copy.c',
+  'format.c',
+  'journal.c',
+  'replay.c',
+  'scavenge.c',
+  'window.c',
+)

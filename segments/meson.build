@@ -1,4 +1,5 @@
 library_sources += files(
+  'audit.c',
   'block.c',
   'block_builder.c',
   'builder.c',
@@ -12,4 +13,5 @@ library_sources += files(
   'segment.c',
   'time_index.c',
   'tree_source.c',
+  'walk.c',
 )

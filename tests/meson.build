@@ -5,6 +5,7 @@ subdir('datasets')
 subdir('sources')
 subdir('cli')
 subdir('engine')
+subdir('files')
 if get_option('bench')
   subdir('bench')
 endif
