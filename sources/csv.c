@@ -269,7 +269,7 @@ static fydb_status check_fields(fy_records *records)
     if (FY_UNLIKELY(repeats_header(records)))
         return FY_FAIL(FYDB_INVALID,
                        "line %" PRIu64 ": the header again, as when files are joined; "
-                                       "--skip-bad-rows leaves it out, and --skip-lines %" PRIu64
+                       "--skip-bad-rows leaves it out, and --skip-lines %" PRIu64
                        " takes it as a row",
                        records->line, source->header_line - 1);
     while (records->fields.count < width)

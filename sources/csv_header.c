@@ -251,7 +251,7 @@ fydb_status fy_csv_open(fy_row_source *source)
         header == 0 && found.shapes[0].numeric_bits == found.shapes[1].numeric_bits)
         return FY_FAIL(FYDB_INVALID,
                        "line %" PRIu64 " looks like a row and not like a header; put the columns' "
-                                       "names above it, or use --skip-lines 0 if it has them",
+                       "names above it, or use --skip-lines 0 if it has them",
                        found.shapes[0].from.line);
     size_t first_row = FY_MIN(header + 1, found.count);
     status = read_header(source, found.shapes + first_row, found.count - first_row);
