@@ -92,6 +92,10 @@ const fy_command fy_commands[] = {
      "Print keys and values, from KEY on"},
     {"stats", FY_STATS, "", "format", "Show sizes and counts"},
     {"compact", FY_COMPACT, "", "", "Merge the files, and free what retention has released"},
+    {"verify", FY_VERIFY, "", "", "Check every file for damage"},
+    {"backup", FY_BACKUP, "DIR", "", "Copy the database, or bring an earlier copy up to date"},
+    {"salvage", FY_SALVAGE, "DIR", "format",
+     "Copy what is readable of a damaged database to a new one"},
     {0},
 };
 

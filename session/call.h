@@ -5,6 +5,7 @@
 #include "session/session.h"
 
 typedef struct {
+    const char *directory;
     fydb *db;
     const fy_request *request;
     fy_sink *sink;
@@ -23,7 +24,8 @@ fy_operation fy_answer_import, fy_answer_export, fy_answer_list, fy_answer_descr
     fy_answer_alter, fy_answer_index, fy_answer_drop, fy_answer_log, fy_answer_history,
     fy_answer_diff, fy_answer_tag, fy_answer_revert, fy_answer_restore, fy_answer_erase,
     fy_answer_retain, fy_answer_dump, fy_answer_load, fy_answer_put, fy_answer_get,
-    fy_answer_delete, fy_answer_scan, fy_answer_stats, fy_answer_compact;
+    fy_answer_delete, fy_answer_scan, fy_answer_stats, fy_answer_compact, fy_answer_verify,
+    fy_answer_backup, fy_answer_salvage;
 
 void fy_call_free(fy_call *call);
 

@@ -5,6 +5,7 @@ fydb_session = declare_dependency(
     'call.c',
     'datasets.c',
     'dump.c',
+    'files.c',
     'import.c',
     'import_columns.c',
     'import_rows.c',

@@ -32,6 +32,9 @@ typedef enum {
     FY_SCAN,
     FY_STATS,
     FY_COMPACT,
+    FY_VERIFY,
+    FY_BACKUP,
+    FY_SALVAGE,
     FY_VERB_COUNT,
 } fy_verb;
 
@@ -80,5 +83,7 @@ struct fy_session {
  * it adds data. The address outlives the session. */
 FY_MUST_USE fydb_status fy_session_open(const char *address, fy_session **session);
 
-/* Answers a request on a database that is already open. */
-FY_MUST_USE fydb_status fy_request_run(fydb *db, const fy_request *request, fy_sink *sink);
+/* Answers a request on the database in a directory. db is that database, open, or for verify,
+ * backup and salvage may be NULL. */
+FY_MUST_USE fydb_status fy_request_run(const char *directory, fydb *db, const fy_request *request,
+                                       fy_sink *sink);

@@ -101,6 +101,33 @@ class Keys(Case):
         self.refused(["put", "fydb.catalog", "k", "v"], "hold the datasets")
 
 
+class Files(Case):
+    def test_backup_verify_and_salvage(self):
+        self.load("a,b\n" + "".join(f"{i},row {i}\n" for i in range(20000)))
+        self.ctl("compact")
+        rows = self.export()
+        self.ctl("verify")
+        self.ctl("backup", "copy")
+        self.ctl("salvage", "whole")
+
+        [damaged] = [path for path in self.db.iterdir()
+                     if b"row 10000" in path.read_bytes()]
+        damaged.write_bytes(
+            damaged.read_bytes().replace(b"row 10000", b"row 10001"))
+        self.refused(["verify"], damaged.name)
+        self.refused(["export", "t"], damaged.name)
+        losses = self.rows("salvage", "rest", status=1)
+        self.assertIn(damaged.name, losses[0]["loss"])
+
+        for name in ["copy", "whole"]:
+            self.db = self.folder / name
+            self.assertTrue(self.export() == rows)
+        self.db = self.folder / "rest"
+        self.ctl("verify")
+        left = set(self.export().split("\n"))
+        self.assertTrue(left < set(rows.split("\n")) and len(left) > 15000)
+
+
 class OtherProcesses(Case):
     def test_reading_works_beside_a_writer(self):
         self.load("a\n1\n")

@@ -36,8 +36,8 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     fy_request load = {FY_LOAD, .operands = {(const char *[]){path}, 1, 1}};
     fydb *db;
     FY_ASSERT(fydb_open(folder, &(fydb_options){.journal_bytes = FY_MIB}, &db) == FYDB_OK);
-    if (fy_request_run(db, &load, &sink) == FYDB_OK)
-        FY_ASSERT(fy_request_run(db, &(fy_request){.verb = FY_DUMP}, &sink) == FYDB_OK);
+    if (fy_request_run(folder, db, &load, &sink) == FYDB_OK)
+        FY_ASSERT(fy_request_run(folder, db, &(fy_request){.verb = FY_DUMP}, &sink) == FYDB_OK);
     FY_ASSERT(fydb_close(db) == FYDB_OK);
     FY_ASSERT(nftw(folder, remove_entry, 4, FTW_DEPTH | FTW_PHYS) == 0);
     close(file);
