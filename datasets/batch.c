@@ -241,6 +241,17 @@ static fydb_status replace_schema(fy_update *commit, const fydb_dataset *old, ui
     return status;
 }
 
+/* A large transaction starts a new file at each savepoint. That keeps the catalog's keys out of the
+ * files of rows, which then overlap nothing and are adopted instead of being written again. */
+static fydb_status merge_apart(fydb_batch *batch)
+{
+    fydb_savepoint unused;
+    fydb_status status = fydb_txn_savepoint(batch->commit->txn, &unused);
+    if (status == FYDB_OK)
+        status = fy_batch_merge(batch);
+    return status != FYDB_OK ? status : fydb_txn_savepoint(batch->commit->txn, &unused);
+}
+
 fydb_status fy_batch_apply(fydb_batch *batch)
 {
     fy_update *commit = batch->commit;
@@ -258,7 +269,7 @@ fydb_status fy_batch_apply(fydb_batch *batch)
     if (status == FYDB_OK && batch->unnumbered != NULL)
         status = fy_batch_number(batch);
     if (status == FYDB_OK)
-        status = fy_batch_merge(batch);
+        status = merge_apart(batch);
     if (status == FYDB_OK && (tally->events | tally->added | tally->changed | tally->removed) != 0)
         status = fy_update_tally(commit, batch->old->name.text, tally);
     return status;
