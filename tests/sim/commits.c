@@ -198,7 +198,7 @@ static void check_gone(sim *world, const model_versions *versions)
     bool erased = false;
     for (size_t i = versions->count; i-- > 0;) {
         const model_version *version = &versions->items[i];
-        erased |= version->action == MODEL_ERASE;
+        erased |= version->action == MODEL_ERASE && version->time <= world->erased;
         if (!erased || version->action != MODEL_PUT || !sim_value_is_stamped(version->value))
             continue;
         const char *name = sim_media_search(&world->disk->media,
@@ -206,6 +206,13 @@ static void check_gone(sim *world, const model_versions *versions)
         SIM_CHECK(world, name == NULL, "%s still holds the erased value of %" PRId64, name,
                   version->time);
     }
+}
+
+void sim_check_erased(sim *world)
+{
+    for (size_t index = 0; index < world->index_count && world->disk != NULL; index++)
+        for (size_t key = 0; key < world->keys.count; key++)
+            check_gone(world, &world->map.versions[index][key]);
 }
 
 void sim_step_erase(sim *world)
@@ -218,7 +225,8 @@ void sim_step_erase(sim *world)
         return;
     SIM_CHECK(world, holders.read_only_processes == (world->reader.db != NULL),
               "the holders are wrong about read-only handles");
-    for (size_t index = 0; index < world->index_count && world->disk != NULL; index++)
-        for (size_t key = 0; key < world->keys.count; key++)
-            check_gone(world, &world->map.versions[index][key]);
+    world->erased = model_last_commit(&world->map);
+    sim_check_erased(world);
+    if (world->options->faults == SIM_RANDOM_FAULTS && sim_one_in(world, 4))
+        sim_disk_stop(world->disk);
 }

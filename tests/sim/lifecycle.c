@@ -165,6 +165,9 @@ static void restart(sim *world)
         sim_disk_restart(disk, SIM_POWER_CUT);
         world->written = world->synced;
         world->counts->power_cuts++;
+        if (world->erased != FYDB_EARLIEST)
+            sim_check_erased(world);
+        world->erased = FYDB_EARLIEST;
     } else {
         SIM_TRACE(world, "%s", crashed ? "KILLED" : "restart");
         sim_disk_restart(disk, SIM_KILL);
@@ -197,7 +200,8 @@ static void arm_for_recovery(sim *world, size_t attempt)
         return;
     if (attempt > 0)
         disk->room = SIM_AMPLE_ROOM;
-    if (sim_one_in(world, 4))
+    /* A run creates its database only once, so that gets more than its share. */
+    if (sim_below(world, 8) < (world->step == 0 ? 7 : 2))
         disk->fault = (sim_fault){
             .calls = SIM_CALL_ANY, .skip = sim_below(world, 40), .stops = !sim_one_in(world, 3)};
     if (sim_one_in(world, 20)) {

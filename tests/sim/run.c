@@ -138,7 +138,8 @@ static void check_end(sim *world)
 void sim_run(const sim_options *options, sim_counts *counts)
 {
     sim world = {.options = options, .counts = counts, .random = options->seed};
-    world.synced = world.written = world.least_horizon = world.greatest_horizon = FYDB_EARLIEST;
+    world.synced = world.written = world.erased = FYDB_EARLIEST;
+    world.least_horizon = world.greatest_horizon = FYDB_EARLIEST;
     choose_sizes(&world);
     model_init(&world.map, world.keys.count);
     if (options->dir == NULL)

@@ -213,7 +213,9 @@ static void retain(sim *world, int64_t age_ns)
 void sim_step_retention(sim *world)
 {
     if (sim_one_in(world, 2)) {
-        fydb_time before = sim_pick_time(world, model_last_commit(&world->map));
+        fydb_time before = sim_one_in(world, 4)
+                               ? world->map.settings.horizon
+                               : sim_pick_time(world, model_last_commit(&world->map));
         SIM_TRACE(world, "release before %" PRId64, before);
         allow_horizon(world, before);
         if (settle(world, &world->map.settings, fydb_release(world->writer.db, before)))

@@ -85,6 +85,7 @@ typedef struct {
 
     model map;
     fydb_time synced, written; /* the commits that must survive a power cut, and a kill */
+    fydb_time erased;          /* erasures up to here were finished since the last power cut */
     fydb_time least_horizon, greatest_horizon;
 
     /* After FYDB_IO, these may or may not have happened. */
@@ -172,6 +173,8 @@ void sim_step_write(sim *world);
 void sim_step_streak(sim *world);
 void sim_step_write_if(sim *world);
 void sim_step_delete_range(sim *world);
+/* No file may hold a value whose erasure was finished. */
+void sim_check_erased(sim *world);
 void sim_step_erase(sim *world);
 
 /* ---- txns.c ---- */
