@@ -1,4 +1,5 @@
 /* Opening, closing, background work, faults, crashes and what must survive them. */
+#include "engine/files.h"
 #include "tests/sim/world.h"
 
 static fydb_status open_db(sim *world, sim_db *db, unsigned flags)
@@ -303,6 +304,8 @@ void sim_step_reopen(sim *world)
         restart(world);
     if (!world->reader_is_opening && sim_one_in(world, 6))
         read_without_writer(world);
+    if (!world->reader_is_opening && sim_one_in(world, 20))
+        sim_step_verify(world);
     if (sim_one_in(world, 10))
         world->db_options.flags ^= FYDB_COMPRESS;
     sim_recover(world);
@@ -354,6 +357,16 @@ void sim_step_compact(sim *world)
         SIM_CHECK(world, stats.journal_versions == 0 && stats.current_runs <= 1,
                   "compacting left %" PRIu64 " versions in journals, and %" PRIu64 " current runs",
                   stats.journal_versions, stats.current_runs);
+}
+
+/* The files are sound at any moment, by every invariant that verifying knows. */
+void sim_step_verify(sim *world)
+{
+    SIM_TRACE(world, "verify");
+    fy_location dir = {fy_env_system(false), world->options->dir};
+    if (world->disk != NULL)
+        dir = (fy_location){&world->disk->readers.env, SIM_DIR};
+    SIM_READ_GIVES(world, FYDB_OK, fy_verify(dir, NULL, NULL, NULL));
 }
 
 void sim_step_sync(sim *world)

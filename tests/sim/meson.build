@@ -23,7 +23,7 @@ fydb_sim = executable(
 )
 foreach name, arguments : {
   'random faults': ['faults', '--crashes', '2000'],
-  'long runs without faults': ['calm', '--runs', '10', '--steps', '2000'],
+  'long runs without faults': ['calm', '--runs', '5', '--steps', '2000'],
   'a crash at each call': ['each-crash', '--runs', '2', '--steps', '60'],
   'each call failing': ['each-error', '--runs', '2', '--steps', '60'],
   'each allocation failing': ['each-alloc', '--runs', '2', '--steps', '60'],

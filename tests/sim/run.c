@@ -19,6 +19,7 @@ static const step_kind kinds[] = {
     {sim_step_tag, 10, true},          {sim_step_retention, 6, true},
     {sim_step_sequence, 5, true},      {sim_step_erase, 5, true},
     {sim_step_fault, 50, false},       {sim_step_streak, 10, false},
+    {sim_step_verify, 2, true},
 };
 
 static sim *running;
@@ -101,6 +102,17 @@ static void take_steps(sim *world)
     }
 }
 
+static void check_no_leftovers(sim *world)
+{
+    fydb_stats stats;
+    if (world->disk != NULL &&
+        SIM_READ_GIVES(world, FYDB_OK, fydb_get_stats(world->writer.db, &stats)))
+        SIM_CHECK(world,
+                  sim_media_count(&world->disk->media, ".segment") ==
+                      stats.current_files + stats.history_files,
+                  "reopening left a segment that is not in use");
+}
+
 /* Once the faults are over, the database works and has all of its past. */
 static void check_end(sim *world)
 {
@@ -115,6 +127,7 @@ static void check_end(sim *world)
         world->disk->room = SIM_AMPLE_ROOM;
     }
     sim_step_reopen(world);
+    check_no_leftovers(world);
     sim_step_write(world);
     sim_step_erase(world);
     if (sim_one_in(world, 2))
@@ -132,6 +145,7 @@ static void check_end(sim *world)
             sim_check_all(world, &world->writer, world->map.settings.tags[i].time);
     sim_close_reader(world);
     sim_close_writer(world);
+    sim_step_verify(world);
     world->options = given;
 }
 

@@ -210,6 +210,7 @@ bool sim_should_starve(sim *world);
 /* Background work, which changes no answer. */
 void sim_step_work(sim *world);
 void sim_step_compact(sim *world);
+void sim_step_verify(sim *world);
 void sim_step_sync(sim *world);
 void sim_step_reopen(sim *world);
 void sim_step_reader(sim *world);
