@@ -303,6 +303,8 @@ static fydb_status move(fydb_cursor *cursor, heading towards, fydb_slice *key, f
             break;
         status = fy_fusion_step(fusion, 0);
     }
+    if (FY_UNLIKELY(status == FYDB_OK && entry != NULL && entry->key.size < cursor->prefix_bytes))
+        status = FY_FAIL(FYDB_CORRUPT, "%s holds a key out of order", cursor->view->db->dir.path);
     if (FY_UNLIKELY(cursor->txn != NULL) && status == FYDB_OK && entry != NULL)
         status = save_position(cursor);
     if (FY_UNLIKELY(status != FYDB_OK || entry == NULL)) {
@@ -338,7 +340,8 @@ FY_INLINE void take_from_streak(fydb_cursor *cursor, const uint8_t *record, fydb
 __attribute__((noinline)) static fydb_status
 next_comparing(fydb_cursor *cursor, const uint8_t *record, fydb_slice *key, fydb_slice *value)
 {
-    if (record == NULL || fy_slice_compare(fy_record_key(record), cursor->streak_limit) >= 0)
+    if (record == NULL || fy_record_key(record).size < cursor->prefix_bytes ||
+        fy_slice_compare(fy_record_key(record), cursor->streak_limit) >= 0)
         return move(cursor, FORWARD, key, value);
     take_from_streak(cursor, record, key, value);
     return FYDB_OK;
@@ -349,7 +352,8 @@ fydb_status fydb_cursor_next(fydb_cursor *cursor, fydb_slice *key, fydb_slice *v
     const uint8_t *record =
         cursor->streak != NULL ? fy_run_source_peek(&cursor->streak->of_run) : NULL;
     /* A short key's head takes in bytes after it, which can only make it seem greater. */
-    if (record == NULL || fy_load64_big(fy_record_key(record).data) >= cursor->streak_limit_head)
+    if (record == NULL || fy_record_key(record).size < cursor->prefix_bytes ||
+        fy_load64_big(fy_record_key(record).data) >= cursor->streak_limit_head)
         return next_comparing(cursor, record, key, value);
     take_from_streak(cursor, record, key, value);
     return FYDB_OK;
