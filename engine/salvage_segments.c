@@ -10,7 +10,9 @@ typedef struct {
     fy_salvage_job *job;
     fy_run_writer *writer;
     const fy_snapshot_file *file;
-    fy_buffer last_key; /* the last one read in this run; empty before the first */
+    fy_version_rule rule;
+    fy_buffer kept_key; /* the last one of this run; empty before the first */
+    fy_buffer last_key; /* nothing below it can be missing from here on */
     bool in_gap;
     fy_error cause;
     fydb_time from, to;
@@ -62,9 +64,13 @@ static fydb_status open_gap(void *context)
 static fydb_status keep_version(void *context, const fy_entry *entry, size_t record, bool same_key)
 {
     mending *mend = context;
+    if (fy_slice_compare(entry->key, fy_buffer_slice(&mend->kept_key)) < 0)
+        return FY_FAIL_SEGMENT(mend->file->segment, 0,
+                               "its keys overlap those of the file before it");
     if (mend->in_gap)
         close_gap(mend, entry->key);
-    if (fy_buffer_set(&mend->last_key, entry->key) != FYDB_OK)
+    if (fy_buffer_set(&mend->last_key, entry->key) != FYDB_OK ||
+        fy_buffer_set(&mend->kept_key, entry->key) != FYDB_OK)
         return FYDB_NO_MEMORY;
     return fy_run_writer_add(mend->writer, entry, same_key, false, FYDB_LATEST);
 }
@@ -76,10 +82,25 @@ static fydb_status mend_file(mending *mend, const fy_segment *segment, fy_key_pl
     mend->writer->builder.packed = (fy_packing)segment->facts.packed;
     fydb_status status = fy_buffer_set(&mend->last_key, segment->first_key);
     if (status == FYDB_OK)
-        status = fy_segment_walk(segment, start, &(fy_walker){keep_version, open_gap, mend});
+        status =
+            fy_segment_walk(segment, start, &(fy_walker){mend->rule, keep_version, open_gap, mend});
     if (status == FYDB_OK && mend->in_gap)
         close_gap(mend, segment->last_key);
     return status == FYDB_OK ? fy_run_writer_cut(mend->writer) : status;
+}
+
+static fydb_status take_file(mending *mend, fy_segment *segment, fy_key_place start)
+{
+    /* Copying what a merge has left of a file spares the new run a floor. */
+    if (start.record > 0 || start.slot > 0 ||
+        fy_slice_compare(segment->first_key, fy_buffer_slice(&mend->kept_key)) < 0)
+        return mend_file(mend, segment, start);
+    fydb_status status = fy_segment_audit(segment, mend->rule);
+    if (status == FYDB_CORRUPT)
+        return mend_file(mend, segment, start);
+    if (status == FYDB_OK)
+        status = fy_buffer_set(&mend->kept_key, segment->last_key);
+    return status == FYDB_OK ? fy_run_writer_adopt(mend->writer, segment) : status;
 }
 
 /* Only its neighbours tell what a file without a footer held. */
@@ -98,7 +119,9 @@ static void lose_file(mending *mend, const fy_snapshot_run *run, size_t position
 static fydb_status mend_run(fy_salvage_job *job, const fy_snapshot_run *run, fy_run_writer *writer,
                             fy_run_list *runs)
 {
-    mending mend = {.job = job, .writer = writer};
+    mending mend = {.job = job,
+                    .writer = writer,
+                    .rule = fy_snapshot_rule(job->source, run->listed.of_history)};
     fydb_status status = FY_ARRAY_RESERVE(runs, 1);
     for (size_t i = 0; status == FYDB_OK && i < run->listed.count; i++) {
         fy_segment *segment = run->files[i].segment;
@@ -107,16 +130,11 @@ static fydb_status mend_run(fy_salvage_job *job, const fy_snapshot_run *run, fy_
             lose_file(&mend, run, i);
             continue;
         }
-        /* Copying a file that a merge has taken a part of leaves the new run without a floor. */
-        fy_key_place start = i == 0 ? run->listed.start : (fy_key_place){0};
-        status = start.record > 0 || start.slot > 0 ? FYDB_CORRUPT : fy_segment_audit(segment);
-        if (status == FYDB_OK)
-            status = fy_run_writer_adopt(writer, segment);
-        else if (status == FYDB_CORRUPT)
-            status = mend_file(&mend, segment, start);
+        status = take_file(&mend, segment, i == 0 ? run->listed.start : (fy_key_place){0});
         if (status == FYDB_OK)
             status = fy_buffer_set(&mend.last_key, segment->last_key);
     }
+    fy_buffer_free(&mend.kept_key);
     fy_buffer_free(&mend.last_key);
     if (status != FYDB_OK || writer->files.count == 0)
         return status;

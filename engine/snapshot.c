@@ -6,7 +6,8 @@
 /* Blocks are read once each, so the cache only lends its decompressors. */
 #define CACHE_BYTES FY_MIB
 
-bool fy_version_is_known(fydb_slice key, fy_kind kind, fydb_slice value, size_t indices)
+/* Whether a stored key and value are a note, or belong to one of so many indices. */
+static bool is_known(fydb_slice key, fy_kind kind, fydb_slice value, size_t indices)
 {
     uint32_t id = fy_key_index_id(key);
     if (id == 0) {
@@ -16,6 +17,31 @@ bool fy_version_is_known(fydb_slice key, fy_kind kind, fydb_slice value, size_t 
     }
     fy_prefix prefix = fy_prefix_of(id);
     return id <= indices && fy_slice_starts_with(key, fy_prefix_slice(&prefix));
+}
+
+static const char *find_fault(const fy_snapshot *snapshot, const fy_entry *entry)
+{
+    if (!is_known(entry->key, entry->kind, entry->value, snapshot->listed_indices))
+        return "a version belongs to no index, or is a malformed note";
+    return entry->time > snapshot->manifest.time
+               ? "a version is later than the manifest's last commit"
+               : NULL;
+}
+
+static const char *find_current_fault(const void *snapshot, const fy_entry *entry)
+{
+    return entry->until != FYDB_LATEST ? "a current version has an end"
+                                       : find_fault(snapshot, entry);
+}
+
+static const char *find_past_fault(const void *snapshot, const fy_entry *entry)
+{
+    return entry->until == FYDB_LATEST ? "a past version has no end" : find_fault(snapshot, entry);
+}
+
+fy_version_rule fy_snapshot_rule(const fy_snapshot *snapshot, bool of_history)
+{
+    return (fy_version_rule){of_history ? find_past_fault : find_current_fault, snapshot};
 }
 
 fydb_status fy_ledger_open(fy_ledger *ledger, const fy_snapshot *snapshot)
@@ -38,7 +64,7 @@ fydb_status fy_ledger_apply(void *context, uint64_t number, const fy_record *rec
     for (fy_reader reader = fy_reader_of(record->body); fy_reader_left(&reader) > 0;) {
         fy_op op = fy_op_read(&reader);
         if (fy_op_is_version(&op) &&
-            !fy_version_is_known(op.key, op.code, op.value, ledger->admin.indices.count))
+            !is_known(op.key, op.code, op.value, ledger->admin.indices.count))
             return FYDB_CORRUPT;
     }
     fydb_status status =

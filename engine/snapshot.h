@@ -7,6 +7,7 @@
 #include "engine/lockfile.h"
 #include "engine/manifest.h"
 #include "journal/replay.h"
+#include "segments/walk.h"
 
 typedef struct {
     fy_file_name name;
@@ -54,6 +55,8 @@ FY_MUST_USE fydb_status fy_snapshot_check_commits(const fy_snapshot *snapshot);
 /* That, or the first segment that did not open. */
 FY_MUST_USE fydb_status fy_snapshot_check(const fy_snapshot *snapshot);
 
+/* What must hold of each version in this kind of run. */
+fy_version_rule fy_snapshot_rule(const fy_snapshot *snapshot, bool of_history);
 /* Appends a run whose files all opened. */
 FY_MUST_USE fydb_status fy_snapshot_add_run(const fy_snapshot *snapshot, const fy_snapshot_run *run,
                                             fy_layout *layout);
@@ -67,6 +70,3 @@ FY_MUST_USE fydb_status fy_snapshot_replay(fy_snapshot *snapshot,
 FY_MUST_USE fydb_status fy_ledger_open(fy_ledger *ledger, const fy_snapshot *snapshot);
 /* For a fy_ledger. FYDB_CORRUPT, without a message, if the record cannot follow. */
 FY_MUST_USE fydb_status fy_ledger_apply(void *context, uint64_t number, const fy_record *record);
-
-/* Whether a stored key and value are a note, or belong to one of so many indices. */
-bool fy_version_is_known(fydb_slice key, fy_kind kind, fydb_slice value, size_t indices);

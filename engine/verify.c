@@ -110,15 +110,12 @@ static fydb_status check_pages(inspection *check, const fy_segment *segment, boo
 }
 
 /* before is the last sound file of the run. */
-static fydb_status check_place(const inspection *check, const fy_listed_run *run,
-                               const fy_segment *before, const fy_segment *segment)
+static fydb_status check_place(const fy_listed_run *run, const fy_segment *before,
+                               const fy_segment *segment)
 {
     int order = before != NULL ? fy_slice_compare(before->last_key, segment->first_key) : -1;
     if (order > 0 || (order == 0 && !run->of_history))
         return FY_FAIL_SEGMENT(segment, 0, "its keys overlap those of the file before it");
-    if (segment->facts.max_time > check->snapshot->manifest.time)
-        return FY_FAIL_SEGMENT(segment, 0,
-                               "it has a version later than the manifest's last commit");
     return FYDB_OK;
 }
 
@@ -133,9 +130,9 @@ static fydb_status check_file(inspection *check, const fy_listed_run *run, const
     fydb_status status = check_pages(check, file->segment, sound);
     if (status != FYDB_OK || !*sound)
         return status;
-    status = fy_segment_audit(file->segment);
+    status = fy_segment_audit(file->segment, fy_snapshot_rule(check->snapshot, run->of_history));
     if (status == FYDB_OK)
-        status = check_place(check, run, before, file->segment);
+        status = check_place(run, before, file->segment);
     *sound = status == FYDB_OK;
     return note(check, file->name.text, status);
 }
@@ -178,11 +175,6 @@ static const char *find_fault(const inspection *check, const fy_fusion *fusion, 
     const fy_entry *entry = fy_fusion_first(fusion);
     size_t source = (size_t)(fusion->order[0] - fusion->sources);
     bool is_current = source < check->layout.current.count;
-    if (!fy_version_is_known(entry->key, entry->kind, entry->value,
-                             check->snapshot->listed_indices))
-        return "a version belongs to no index, or is a malformed note";
-    if (is_current != (entry->until == FYDB_LATEST))
-        return is_current ? "a current version has an end" : "a past version has no end";
     if (same_key && entry->time >= trail->time)
         return "a version is stored twice, or out of order";
     /* A damaged file may have held the key's newest version. */

@@ -2,7 +2,6 @@
 
 #include "segments/key_tree.h"
 #include "segments/time_index.h"
-#include "segments/walk.h"
 
 typedef struct {
     const fy_segment *segment;
@@ -165,7 +164,7 @@ static fydb_status audit_times(tally *seen)
     return audit_time_index(seen->segment, seen->times.items, count);
 }
 
-fydb_status fy_segment_audit(const fy_segment *segment)
+fydb_status fy_segment_audit(const fy_segment *segment, fy_version_rule rule)
 {
     if (fy_segment_check(segment, 0, segment->facts.checksums_start) == NULL)
         return FYDB_CORRUPT;
@@ -175,8 +174,9 @@ fydb_status fy_segment_audit(const fy_segment *segment)
                   .max_until = FYDB_EARLIEST};
     fydb_status status = audit_offsets(segment);
     if (status == FYDB_OK)
-        status = fy_segment_walk(segment, (fy_key_place){0},
-                                 &(fy_walker){.visit = count_version, .context = &seen});
+        status =
+            fy_segment_walk(segment, (fy_key_place){0},
+                            &(fy_walker){.rule = rule, .visit = count_version, .context = &seen});
     if (status == FYDB_OK)
         status = audit_facts(&seen);
     if (status == FYDB_OK && !segment->facts.packed)

@@ -25,6 +25,9 @@ static fydb_status take_version(walk *at, const fy_entry *entry)
         entry->value.size > FY_MAX_VALUE_BYTES || entry->time == FYDB_EARLIEST ||
         entry->time == FYDB_LATEST || entry->until < entry->time)
         return fail(at, "a version is malformed");
+    const char *fault = at->walker->rule.find_fault(at->walker->rule.context, entry);
+    if (fault != NULL)
+        return fail(at, fault);
     if (order > 0 && fy_buffer_set(&at->key, entry->key) != FYDB_OK)
         return FYDB_NO_MEMORY;
     at->started = true;

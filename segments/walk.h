@@ -5,7 +5,14 @@
 #pragma once
 #include "segments/run.h"
 
+/* What the file's owner requires of each version. */
 typedef struct {
+    const char *(*find_fault)(const void *context, const fy_entry *entry); /* NULL if none */
+    const void *context;
+} fy_version_rule;
+
+typedef struct {
+    fy_version_rule rule;
     /* Given the versions in order, each with its record's number. Any status but FYDB_OK ends the
      * walk. */
     fydb_status (*visit)(void *context, const fy_entry *entry, size_t record, bool same_key);

@@ -199,8 +199,8 @@ static void faults_behind_right_checksums_are_found_in_a_plain_file(void **state
     sim_disk *disk = story_make(1, STEPS, NULL);
     sim_file *file = find_segment(disk, false, 2 * FY_PAGE_BYTES);
     fy_segment_facts facts = forge_facts(file);
-    size_t second = fy_record_bytes(file->cache);
-    assert_forgery_found(disk, file, second + FY_RECORD_HEADER_BYTES + 1, 'k', "out of order");
+    size_t late = fy_load32(file->cache + facts.offsets_start + 4 * (facts.records - 2));
+    assert_forgery_found(disk, file, late + FY_RECORD_HEADER_BYTES + 1, 'k', "out of order");
     assert_forgery_found(disk, file, facts.offsets_start + 4, 1, "an offset is not");
     assert_forgery_found(disk, file, facts.tree_start + 15, 1, "its key tree");
     assert_forgery_found(disk, file, facts.lookup_start + 1, 0x40, "its hash index");
@@ -271,6 +271,38 @@ static void files_that_contradict_the_manifest_or_each_other_are_found(void **st
     sim_disk_destroy(sound);
 }
 
+static void a_scan_refuses_a_forged_key_that_is_shorter_than_its_prefix(void **state)
+{
+    story s = story_begin(1);
+    sim_disk *disk = story_disk(1);
+    fydb *db = story_open(story_writer(disk), 0);
+    const char *const keys[] = {"a", "b", "c"};
+    for (size_t i = 0; i < FY_COUNT(keys); i++)
+        story_write(&s, db, "people", keys[i], "value");
+    story_overflow(db);
+    assert_ok(fydb_close(db));
+    sim_file *file = forge_find(disk, FY_SEGMENT_SUFFIX, 0);
+    uint8_t *second = file->cache + fy_record_bytes(file->cache);
+    fy_record_store_header(second, &(fy_entry){.value.size = 7, .time = fy_record_time(second)});
+    forge_segment(file, forge_footer_start(file));
+
+    fydb_index *index;
+    fydb_view *view;
+    fydb_cursor *cursor;
+    fydb_slice key;
+    fydb_slice value;
+    db = story_open(story_reader(disk), FYDB_READ_ONLY);
+    assert_ok(fydb_index_open(db, "people", 0, &index));
+    assert_ok(fydb_view_open(db, FYDB_LATEST, &view));
+    assert_ok(fydb_cursor_open(view, index, &cursor));
+    assert_ok(fydb_cursor_next(cursor, &key, &value));
+    assert_status(FYDB_CORRUPT, fydb_cursor_next(cursor, &key, &value));
+    fydb_cursor_close(cursor);
+    fydb_view_close(view);
+    assert_ok(fydb_close(db));
+    sim_disk_destroy(disk);
+}
+
 static void what_a_power_cut_leaves_is_not_damage(void **state)
 {
     for (uint64_t seed = 0; seed < 40; seed++) {
@@ -309,6 +341,7 @@ int main(void)
         cmocka_unit_test(faults_behind_right_checksums_are_found_in_a_plain_file),
         cmocka_unit_test(faults_behind_right_checksums_are_found_in_a_packed_file),
         cmocka_unit_test(files_that_contradict_the_manifest_or_each_other_are_found),
+        cmocka_unit_test(a_scan_refuses_a_forged_key_that_is_shorter_than_its_prefix),
         cmocka_unit_test(what_a_power_cut_leaves_is_not_damage),
         test_in_folder(a_directory_without_a_database_is_not_called_damaged),
     };
