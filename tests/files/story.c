@@ -79,6 +79,11 @@ static void write_keys(story *s, fydb *db, size_t count, size_t among)
     commit(s, txn);
 }
 
+void story_bulk(story *s, fydb *db)
+{
+    write_keys(s, db, 250, KEYS);
+}
+
 static void end_scratch(story *s, fydb *db)
 {
     fydb_txn *txn;
@@ -115,7 +120,7 @@ void story_tell(story *s, fydb *db, unsigned steps)
         size_t choice = below(s, 100);
         snprintf(name, sizeof name, "tag-%u", s->step);
         if (choice < 3)
-            write_keys(s, db, 250, KEYS);
+            story_bulk(s, db);
         else if (choice < 5)
             end_scratch(s, db);
         else if (choice < 7)
@@ -190,7 +195,7 @@ sim_disk *story_make(uint64_t seed, unsigned steps, story *s)
 
 sim_disk *story_clone(const sim_disk *disk, uint64_t seed)
 {
-    sim_disk *clone = story_disk(seed * UINT64_C(0x9e3779b97f4a7c15) + 1);
+    sim_disk *clone = story_disk(test_random(&seed));
     clone->dir_exists = true;
     for (size_t i = 0; i < disk->media.entries.count; i++) {
         const sim_entry *entry = &disk->media.entries.items[i];

@@ -19,6 +19,8 @@ fydb_options story_options(unsigned flags);
 story story_begin(uint64_t seed);
 /* Goes on for so many steps in a stepped database. */
 void story_tell(story *s, fydb *db, unsigned steps);
+/* A commit that is too large for the journal. */
+void story_bulk(story *s, fydb *db);
 /* Seals the journal, and turns every sealed one into segments. */
 void story_overflow(fydb *db);
 /* One commit. A NULL value erases the key. */

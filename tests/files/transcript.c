@@ -25,6 +25,18 @@ static fact *add(transcript *facts, fact_kind kind, fydb_time time, const char *
     return added;
 }
 
+/* Text as it is, and anything else as its size and hash. */
+static fydb_slice printable(fydb_slice value, char *room, size_t room_bytes)
+{
+    for (size_t i = 0; i < value.size; i++) {
+        if (fy_slice_bytes(value)[i] < ' ' || fy_slice_bytes(value)[i] > '~') {
+            snprintf(room, room_bytes, "(%zu bytes, %016" PRIx64 ")", value.size, fy_hash(value));
+            return TEXT(room);
+        }
+    }
+    return value;
+}
+
 static fydb_status read_changes(const reading *from)
 {
     fydb_changes *changes;
@@ -33,6 +45,8 @@ static fydb_status read_changes(const reading *from)
     while (status == FYDB_OK && (status = fydb_changes_next(changes, &change)) == FYDB_OK) {
         const fydb_version *version = &change.version;
         const char *index = fydb_index_name(change.index);
+        char room[64];
+        fydb_slice value = printable(version->value, room, sizeof room);
         fact *added;
         if (change.cleared || version->deleted)
             added =
@@ -41,7 +55,7 @@ static fydb_status read_changes(const reading *from)
         else
             added = add(from->facts, FACT_CHANGE, version->time,
                         "%" PRId64 " put %s %.*s %u %" PRId64 " %.*s", version->time, index,
-                        SHOWN(change.key), version->type, version->deadline, SHOWN(version->value));
+                        SHOWN(change.key), version->type, version->deadline, SHOWN(value));
         snprintf(added->index, sizeof added->index, "%.31s", index);
         snprintf(added->key, sizeof added->key, "%.*s", SHOWN(change.key));
     }
