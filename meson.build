@@ -22,6 +22,13 @@ add_project_arguments(
   language: 'c',
 )
 
+if get_option('fuzz')
+  # Only what guides libFuzzer most cheaply, so that the tests can run in the same build.
+  coverage = '-fsanitize-coverage=inline-8bit-counters,pc-table'
+  add_project_arguments(coverage, language: 'c')
+  add_project_link_arguments(coverage, language: 'c')
+endif
+
 includes = include_directories('.', 'include')
 library_dependencies = [
   dependency('threads'),

@@ -6,6 +6,10 @@ subdir('sources')
 subdir('cli')
 subdir('engine')
 subdir('files')
+subdir('root')
+if get_option('fuzz')
+  subdir('fuzz')
+endif
 if get_option('bench')
   subdir('bench')
 endif
