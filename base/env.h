@@ -61,6 +61,9 @@ struct fy_env {
 
     /* Locks one byte for this open file, without waiting: EAGAIN if another holds it. */
     int (*lock)(const fy_env *env, int file, unsigned byte, fy_lock_mode mode);
+    /* Drops all of the file's locks, which closing it does not while a forked child shares it. May
+     * be NULL. */
+    void (*unlock)(const fy_env *env, int file);
     /* Whether any other open file holds a lock on the byte. */
     bool (*is_locked)(const fy_env *env, int file, unsigned byte);
 

@@ -30,6 +30,19 @@ static int transferred(ssize_t returned, size_t *done)
     return result_of(returned);
 }
 
+/* A program that runs with a standard stream closed would print into a file that took its number.
+ */
+static int above_streams(int file)
+{
+    if (file < 0 || file > STDERR_FILENO)
+        return file;
+    int moved = fcntl(file, F_DUPFD_CLOEXEC, STDERR_FILENO + 1);
+    int error = errno;
+    close(file);
+    errno = error;
+    return moved;
+}
+
 static int sync_parent(int dir)
 {
     int parent = openat(dir, "..", O_RDONLY | O_DIRECTORY | O_CLOEXEC);
@@ -99,7 +112,7 @@ static int system_open(const fy_env *env, int dir, const char *name, fy_open_mod
 {
     static const int flags[] = {
         [FY_OPEN_READ] = O_RDONLY, [FY_OPEN_WRITE] = O_RDWR, [FY_OPEN_CREATE] = O_RDWR | O_CREAT};
-    *file = openat(dir, name, flags[mode] | O_CLOEXEC, 0666);
+    *file = above_streams(openat(dir, name, flags[mode] | O_CLOEXEC, 0666));
     return result_of(*file);
 }
 
@@ -228,6 +241,11 @@ static int system_lock(const fy_env *env, int file, unsigned byte, fy_lock_mode 
     return error == EACCES ? EAGAIN : error;
 }
 
+static void system_unlock(const fy_env *env, int file)
+{
+    fcntl(file, F_OFD_SETLK, &(struct flock){.l_type = F_UNLCK});
+}
+
 static bool system_is_locked(const fy_env *env, int file, unsigned byte)
 {
     struct flock lock = {.l_type = F_WRLCK, .l_start = byte, .l_len = 1};
@@ -255,7 +273,7 @@ static uint64_t system_random(const fy_env *env)
     .start_sync = system_start_sync, .reserve = system_reserve, .truncate = system_truncate,       \
     .map = system_map, .unmap = system_unmap, .lock = system_lock, .is_locked = system_is_locked,  \
     .map_to_write = system_map_to_write, .read_ahead = system_read_ahead, .now = system_now,       \
-    .random = system_random
+    .random = system_random, .unlock = system_unlock
 
 const fy_env *fy_env_system(bool use_io_uring)
 {

@@ -66,6 +66,8 @@ fydb_status fy_status_of_errno(int errno_value)
     case EDQUOT:
         return FYDB_FULL;
     case ENOMEM:
+    case EMFILE:
+    case ENFILE:
         return FYDB_NO_MEMORY;
     case ENOENT:
         return FYDB_NOT_FOUND;

@@ -36,6 +36,23 @@ void fy_condition_wait_for(pthread_cond_t *condition, pthread_mutex_t *mutex, in
     pthread_cond_clockwait(condition, mutex, CLOCK_MONOTONIC, &deadline);
 }
 
+unsigned fy_forks;
+
+static void count_fork(void)
+{
+    fy_forks++;
+}
+
+fydb_status fy_forks_watch(void)
+{
+    /* Threads that race here only make a fork count more than once. */
+    static atomic_bool watching;
+    if (!FY_LOAD(&watching) && pthread_atfork(NULL, NULL, count_fork) != 0)
+        return FY_FAIL_MEMORY();
+    FY_STORE(&watching, true);
+    return FYDB_OK;
+}
+
 fydb_status fy_thread_start(pthread_t *thread, const char *name, void *(*run)(void *),
                             void *argument)
 {

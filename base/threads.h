@@ -30,6 +30,10 @@ void fy_wake_all(atomic_uint *word);
 int64_t fy_monotonic_ns(void);
 void fy_condition_wait_for(pthread_cond_t *condition, pthread_mutex_t *mutex, int64_t wait_ns);
 
+/* Is greater in a forked child than it was in the parent, once fy_forks_watch has succeeded. */
+extern unsigned fy_forks;
+FY_MUST_USE fydb_status fy_forks_watch(void);
+
 /* The thread blocks every signal that is not a fault, leaving them to the program's own threads. */
 FY_MUST_USE fydb_status fy_thread_start(pthread_t *thread, const char *name, void *(*run)(void *),
                                         void *argument);

@@ -65,6 +65,8 @@ static fydb_status spill_part(fydb_txn *txn, size_t start, size_t end, fy_sort_p
 
 fydb_status fy_txn_spill(fydb_txn *txn)
 {
+    if (fy_check_writable(txn->db) != FYDB_OK)
+        return FYDB_INVALID;
     size_t spills = txn->spills.count;
     size_t pair_bytes = 2 * txn->versions * sizeof(fy_sort_pair);
     fy_sort_pair *pairs = fy_region_alloc(pair_bytes);
@@ -111,7 +113,8 @@ void fy_txn_discard_spills(fydb_txn *txn, size_t count)
 {
     while (txn->spills.count > count) {
         fy_run *run = txn->spills.items[--txn->spills.count];
-        discard_files(run, NULL);
+        if (!fy_lockfile_is_inherited(&txn->db->lock))
+            discard_files(run, NULL);
         fy_run_release(run);
     }
 }

@@ -12,8 +12,13 @@
 
 fydb_status fy_check_writable(const fydb *db)
 {
-    return db->journal != NULL ? FYDB_OK
-                               : FY_FAIL(FYDB_INVALID, "%s is open only for reading", db->dir.path);
+    if (FY_UNLIKELY(db->journal == NULL))
+        return FY_FAIL(FYDB_INVALID, "%s is open only for reading", db->dir.path);
+    if (FY_UNLIKELY(fy_lockfile_is_inherited(&db->lock)))
+        return FY_FAIL(FYDB_INVALID,
+                       "%s was opened before a fork, and only the parent may write it",
+                       db->dir.path);
+    return FYDB_OK;
 }
 
 fydb_status fy_check_durability(fydb_durability durability)
@@ -287,5 +292,8 @@ fydb_status fydb_delete_range(fydb_index *index, fydb_range range, fydb_durabili
 
 fydb_status fydb_sync(fydb *db)
 {
-    return db->journal != NULL ? fy_journal_sync(db->journal) : FYDB_OK;
+    if (db->journal == NULL)
+        return FYDB_OK;
+    fydb_status status = fy_check_writable(db);
+    return status == FYDB_OK ? fy_journal_sync(db->journal) : status;
 }

@@ -48,10 +48,17 @@ static fydb_status take(const fy_lockfile *lock, unsigned byte, fy_lock_mode mod
     return error == 0 ? FYDB_OK : FYDB_IO;
 }
 
+static fydb_status open_file(const fy_dir *dir, fy_open_mode mode, fy_lockfile *lock)
+{
+    fydb_status status = fy_forks_watch();
+    lock->forks = fy_forks;
+    return status == FYDB_OK ? fy_file_open(dir, FY_LOCK_NAME, mode, &lock->file) : status;
+}
+
 fydb_status fy_lockfile_open_writer(const fy_dir *dir, fy_lockfile *lock)
 {
     void *words = NULL;
-    fydb_status status = fy_file_open(dir, FY_LOCK_NAME, FY_OPEN_CREATE, &lock->file);
+    fydb_status status = open_file(dir, FY_OPEN_CREATE, lock);
     if (status == FYDB_OK)
         status = take(lock, WRITER_BYTE, FY_LOCK_EXCLUSIVE);
     if (status == FYDB_OK)
@@ -66,7 +73,7 @@ fydb_status fy_lockfile_open_writer(const fy_dir *dir, fy_lockfile *lock)
 
 fydb_status fy_lockfile_open_reader(const fy_dir *dir, fy_lockfile *lock)
 {
-    fydb_status status = fy_file_open(dir, FY_LOCK_NAME, FY_OPEN_READ, &lock->file);
+    fydb_status status = open_file(dir, FY_OPEN_READ, lock);
     if (status == FYDB_OK)
         return take(lock, READERS_BYTE, FY_LOCK_SHARED);
     return status == FYDB_NOT_FOUND ? FYDB_OK : status;
@@ -74,8 +81,13 @@ fydb_status fy_lockfile_open_reader(const fy_dir *dir, fy_lockfile *lock)
 
 void fy_lockfile_close(fy_lockfile *lock)
 {
+    if (lock->file.dir == NULL)
+        return;
+    const fy_env *env = lock->file.dir->env;
     if (lock->words != NULL)
-        lock->file.dir->env->unmap(lock->file.dir->env, lock->words, sizeof(fy_lock_words));
+        env->unmap(env, lock->words, sizeof(fy_lock_words));
+    if (env->unlock != NULL && !fy_lockfile_is_inherited(lock))
+        env->unlock(env, lock->file.handle);
     fy_file_close(&lock->file);
     lock->words = NULL;
 }

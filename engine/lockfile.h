@@ -5,8 +5,7 @@
  */
 #pragma once
 #include "base/file.h"
-
-#include <stdatomic.h>
+#include "base/threads.h"
 
 #define FY_LOCK_NAME "lock"
 
@@ -18,6 +17,7 @@ typedef struct {
 typedef struct {
     fy_file file;
     fy_lock_words *words; /* a writer's */
+    unsigned forks;
 } fy_lockfile;
 
 /* FYDB_BUSY, naming the holder, if there is a writer. */
@@ -25,6 +25,12 @@ FY_MUST_USE fydb_status fy_lockfile_open_writer(const fy_dir *dir, fy_lockfile *
 /* Succeeds without a lock file too, as in a copy of the directory. */
 FY_MUST_USE fydb_status fy_lockfile_open_reader(const fy_dir *dir, fy_lockfile *lock);
 void fy_lockfile_close(fy_lockfile *lock);
+
+/* Whether the lock was taken before this process was forked, and so is its parent's. */
+FY_INLINE bool fy_lockfile_is_inherited(const fy_lockfile *lock)
+{
+    return lock->forks != fy_forks;
+}
 
 /* Sequence numbers; zero where nothing valid was published for this database. */
 FY_MUST_USE fydb_status fy_lockfile_read(const fy_lockfile *lock, uint64_t database,

@@ -24,6 +24,9 @@ static fydb_status settle_options(fydb_options *options)
     if ((options->flags & ~(unsigned)KNOWN_FLAGS) != 0)
         return FY_FAIL(FYDB_INVALID, "the flags %#x are unknown",
                        options->flags & ~(unsigned)KNOWN_FLAGS);
+    for (size_t i = 0; i < FY_COUNT(options->reserved); i++)
+        if (options->reserved[i] != 0)
+            return FY_FAIL(FYDB_INVALID, "the options' reserved fields are not zero");
     if (options->cache_bytes == 0)
         options->cache_bytes = 160 * FY_MIB;
     if (settle_size(&options->journal_bytes, 64 * FY_MIB, "journal_bytes") != FYDB_OK ||
@@ -152,6 +155,11 @@ fydb_status fydb_close(fydb *db)
 {
     if (db == NULL)
         return FYDB_OK;
+    /* The files are the parent's, and its threads may have left the memory in any state. */
+    if (db->journal != NULL && fy_lockfile_is_inherited(&db->lock)) {
+        fy_lockfile_close(&db->lock);
+        return FYDB_OK;
+    }
     fydb_status status = FYDB_OK;
     if (db->journal != NULL) {
         fy_background_stop(db);

@@ -5,6 +5,8 @@
  *            argument of that call.
  * Threading: fydb and fydb_index may be shared by threads. Any other handle belongs to one thread
  *            at a time, together with the cursors and iterators opened from it.
+ *            A forked child may only close or abort the handles that it inherits, which leaves the
+ *            parent's files alone.
  * Failure:   a call that fails returns a status, leaves its handle output NULL, and sets the
  *            calling thread's fydb_error_message. Every close and abort call accepts NULL.
  */
@@ -69,7 +71,7 @@ typedef enum {
     FYDB_BUSY,      /* another process is writing the directory */
     FYDB_FULL,      /* no room on the disk; nothing was written, and a retry may succeed */
     FYDB_IO,        /* after a failed write or sync, commits fail until the database is reopened */
-    FYDB_NO_MEMORY,
+    FYDB_NO_MEMORY, /* or no file descriptors; a retry may succeed */
     FYDB_UNSUPPORTED, /* a format version or feature that this build lacks */
 } fydb_status;
 

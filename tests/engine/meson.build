@@ -7,6 +7,7 @@ foreach name : [
   'damage',
   'flips',
   'history',
+  'hosts',
   'isolation',
   'processes',
   'recovery',
