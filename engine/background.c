@@ -84,8 +84,10 @@ void fy_pace(fydb *db, unsigned fullness)
     /* How far the writer has gone beyond one tree ahead of overflow, up to FY_TREE_FULL. */
     int64_t ahead = ((int64_t)db->sealed_count - 1) * FY_TREE_FULL + fullness - FY_TREE_FULL;
     int64_t wait_ns = FY_MAX(ahead, 0) * MILLISECOND_NS / 16;
-    if (most_runs(db) > UNPACED_RUNS && !db->is_compacting)
-        wait_ns += (int64_t)(most_runs(db) - UNPACED_RUNS) * MILLISECOND_NS / 4;
+    /* The runs that a compaction holds will not become fewer for waiting. */
+    size_t unpaced = UNPACED_RUNS + db->merges[FY_FOREGROUND_MERGE].inputs.count;
+    if (most_runs(db) > unpaced)
+        wait_ns += (int64_t)(most_runs(db) - unpaced) * MILLISECOND_NS / 4;
     if (wait_ns > 0)
         fy_condition_wait_for(&db->changed, &db->mutex, wait_ns * steps);
     pthread_mutex_unlock(&db->mutex);
@@ -107,23 +109,12 @@ fydb_status fy_merge_down_to(fydb *db, size_t runs)
     return status == FYDB_END || status == FYDB_CONFLICT ? FYDB_OK : status;
 }
 
-static void set_compacting(fydb *db, bool is_compacting)
-{
-    pthread_mutex_lock(&db->mutex);
-    db->is_compacting = is_compacting;
-    pthread_cond_broadcast(&db->changed);
-    pthread_mutex_unlock(&db->mutex);
-}
-
 fydb_status fydb_compact(fydb *db)
 {
     fydb_status status = fy_flush(db, false);
     if (status != FYDB_OK)
         return status;
     pthread_mutex_lock(&db->compacting);
-    set_compacting(db, true);
-    fy_merges_hold(db);
-    fy_merges_resume(db);
     for (fy_urge urge = FY_URGE_ALL_CURRENT; status == FYDB_OK && urge <= FY_URGE_ALL_HISTORY;) {
         bool finished;
         status = fy_merge_step(db, FY_FOREGROUND_MERGE, urge, &finished);
@@ -131,7 +122,6 @@ fydb_status fydb_compact(fydb *db)
         if (status == FYDB_END || status == FYDB_CONFLICT)
             status = FYDB_OK;
     }
-    set_compacting(db, false);
     pthread_mutex_unlock(&db->compacting);
     return status == FYDB_OK ? fy_journal_check(db->journal) : status;
 }

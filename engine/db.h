@@ -60,7 +60,6 @@ struct fydb {
     bool overflowing, reclaim_wanted, stopping;
     fy_merge merges[FY_MERGE_SLOTS];
     unsigned merges_held; /* while not zero, no merge step starts */
-    bool is_compacting;   /* only compaction starts merges */
     atomic_bool interrupt_merges;
 
     pthread_t threads[1 + FY_FOREGROUND_MERGE];

@@ -173,9 +173,34 @@ static void name_outputs(fydb *db, fy_merge *merge)
     merge->past_id = ++db->run_ids;
 }
 
-/* Needs the mutex. */
+/* This and the next two need the mutex. */
+static void hold(fydb *db)
+{
+    db->merges_held++;
+    FY_STORE(&db->interrupt_merges, true);
+    for (size_t slot = 0; slot < FY_MERGE_SLOTS; slot++) {
+        while (db->merges[slot].stepping)
+            pthread_cond_wait(&db->changed, &db->mutex);
+        db->merges[slot].inputs.count = 0;
+    }
+}
+
+static void resume(fydb *db)
+{
+    if (--db->merges_held == 0)
+        FY_STORE(&db->interrupt_merges, db->stopping);
+    pthread_cond_broadcast(&db->changed);
+}
+
 static fydb_status choose_merge(fydb *db, fy_merge *merge, fy_urge urge)
 {
+    /* Compaction takes every run from the other merges. They go on with those that come later. */
+    if (urge >= FY_URGE_ALL_CURRENT) {
+        hold(db);
+        while (db->merges_held > 1)
+            pthread_cond_wait(&db->changed, &db->mutex);
+        resume(db);
+    }
     fy_sieve sieve = {.checkpoint = db->checkpoint};
     fydb_status status = fy_admin_list_cleared(&db->admin, &sieve.cleared);
     if (status == FYDB_OK)
@@ -195,8 +220,7 @@ fydb_status fy_merge_step(fydb *db, size_t slot, fy_urge urge, bool *finished)
         pthread_cond_wait(&db->changed, &db->mutex);
     bool is_first = merge->inputs.count == 0;
     if (status == FYDB_OK && is_first)
-        status = db->is_compacting && urge < FY_URGE_ALL_CURRENT ? FYDB_END
-                                                                 : choose_merge(db, merge, urge);
+        status = choose_merge(db, merge, urge);
     merge->stepping = status == FYDB_OK;
     pthread_mutex_unlock(&db->mutex);
     if (status != FYDB_OK)
@@ -216,22 +240,14 @@ fydb_status fy_merge_step(fydb *db, size_t slot, fy_urge urge, bool *finished)
 void fy_merges_hold(fydb *db)
 {
     pthread_mutex_lock(&db->mutex);
-    db->merges_held++;
-    FY_STORE(&db->interrupt_merges, true);
-    for (size_t slot = 0; slot < FY_MERGE_SLOTS; slot++) {
-        while (db->merges[slot].stepping)
-            pthread_cond_wait(&db->changed, &db->mutex);
-        db->merges[slot].inputs.count = 0;
-    }
+    hold(db);
     pthread_mutex_unlock(&db->mutex);
 }
 
 void fy_merges_resume(fydb *db)
 {
     pthread_mutex_lock(&db->mutex);
-    if (--db->merges_held == 0)
-        FY_STORE(&db->interrupt_merges, db->stopping);
-    pthread_cond_broadcast(&db->changed);
+    resume(db);
     pthread_mutex_unlock(&db->mutex);
 }
 
