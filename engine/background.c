@@ -137,9 +137,14 @@ fydb_status fydb_erase_finish(fydb *db, fydb_holders *holders)
     /* A crash must not bring the removed files back. */
     if (status == FYDB_OK)
         status = fy_db_note_failure(db, fy_dir_sync(&db->dir));
-    if (status == FYDB_OK && holders != NULL)
-        *holders = (fydb_holders){fy_db_reclaim(db), fy_lockfile_has_readers(&db->lock)};
-    return status;
+    if (status != FYDB_OK || holders == NULL)
+        return status;
+    fy_db_reclaim(db);
+    pthread_mutex_lock(&db->mutex);
+    holders->open_views = fy_view_pool_count_others(&db->views, FY_LOAD(&db->state));
+    pthread_mutex_unlock(&db->mutex);
+    holders->read_only_processes = fy_lockfile_has_readers(&db->lock);
+    return FYDB_OK;
 }
 
 static void *run_overflows(void *argument)

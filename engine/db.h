@@ -122,8 +122,8 @@ FY_MUST_USE fydb_status fy_start_tree(fydb *db, uint64_t journal, fy_tree_load l
 fy_state *fy_db_share_state(fydb *db, fy_checkpoint **checkpoint);
 /* Needs mutex. Takes the reference. */
 void fy_db_publish_state(fydb *db, fy_state *state);
-/* Frees the retired states that no view pins, and returns how many views pin the others. */
-size_t fy_db_reclaim(fydb *db);
+/* Frees the retired states that no view pins. */
+void fy_db_reclaim(fydb *db);
 
 /* What overflow, a merge step or a bulk commit does to the runs. */
 typedef struct {

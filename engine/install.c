@@ -23,16 +23,13 @@ void fy_db_publish_state(fydb *db, fy_state *state)
     pthread_cond_broadcast(&db->changed);
 }
 
-size_t fy_db_reclaim(fydb *db)
+void fy_db_reclaim(fydb *db)
 {
-    size_t pinning = 0;
     fy_state *unpinned = NULL;
     pthread_mutex_lock(&db->mutex);
     for (fy_state **link = &db->retired; *link != NULL;) {
         fy_state *state = *link;
-        size_t pins = fy_view_pool_count_pins(&db->views, state);
-        pinning += pins;
-        if (pins > 0) {
+        if (fy_view_pool_find_pin(&db->views, state, &state->pinning_slot)) {
             link = &state->next_retired;
             continue;
         }
@@ -45,7 +42,6 @@ size_t fy_db_reclaim(fydb *db)
         next = unpinned->next_retired;
         fy_state_release(unpinned);
     }
-    return pinning;
 }
 
 static const fy_run_source *input_for(const fy_change *change, const fy_run *run, bool *finished)

@@ -18,6 +18,7 @@ void fy_layout_free(fy_layout *layout);
 typedef struct fy_state {
     fy_layout layout;
     struct fy_state *next_retired;
+    size_t pinning_slot; /* once retired, the view that was last seen to pin it */
     fy_references references;
     size_t tree_count;
     fy_tree *trees[]; /* the live one, then the sealed ones, newest first */

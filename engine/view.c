@@ -54,12 +54,25 @@ void fy_view_pool_free(fy_view_pool *pool)
         fy_region_free(FY_LOAD(&pool->chunks[chunk]), chunk_views(chunk) * sizeof(fydb_view));
 }
 
-size_t fy_view_pool_count_pins(fy_view_pool *pool, const fy_state *state)
+bool fy_view_pool_find_pin(fy_view_pool *pool, const fy_state *state, size_t *slot)
 {
-    size_t pins = 0;
-    for (size_t slot = atomic_load(&pool->count); slot-- > 0;)
-        pins += atomic_load(&view_in(pool, slot)->pinned) == state;
-    return pins;
+    size_t count = atomic_load(&pool->count);
+    for (size_t tried = 0; tried < count; tried++) {
+        if (atomic_load(&view_in(pool, *slot)->pinned) == state)
+            return true;
+        *slot = *slot + 1 < count ? *slot + 1 : 0;
+    }
+    return false;
+}
+
+size_t fy_view_pool_count_others(fy_view_pool *pool, const fy_state *state)
+{
+    size_t views = 0;
+    for (size_t slot = atomic_load(&pool->count); slot-- > 0;) {
+        const fy_state *pinned = atomic_load(&view_in(pool, slot)->pinned);
+        views += pinned != NULL && pinned != state;
+    }
+    return views;
 }
 
 FY_INLINE bool try_claim(fydb_view *view, fy_state *state)

@@ -25,7 +25,10 @@ typedef struct {
 } fy_view_pool;
 
 void fy_view_pool_free(fy_view_pool *pool);
-size_t fy_view_pool_count_pins(fy_view_pool *pool, const fy_state *state);
+/* Looks first at slot, and leaves it at a view that pins the state, if there is one. */
+bool fy_view_pool_find_pin(fy_view_pool *pool, const fy_state *state, size_t *slot);
+/* How many views pin some other state than this. */
+size_t fy_view_pool_count_others(fy_view_pool *pool, const fy_state *state);
 
 FY_INLINE fydb_view *fy_view_share(fydb_view *view)
 {
