@@ -86,7 +86,8 @@ FY_INLINE void write_entry(fy_tree *tree, const fy_entry *entry, uint64_t hash)
         fy_store_bytes(key->bytes, entry->key.data, entry->key.size);
     } else {
         const fy_tree_version *newest = fy_tree_newest(tree, key);
-        older = newest->time == entry->time ? newest->older : FY_LOAD(&key->newest);
+        bool replaces = newest->time == entry->time && entry->time != FYDB_LATEST;
+        older = replaces ? newest->older : FY_LOAD(&key->newest);
     }
 
     fy_tree_ref key_ref = (fy_tree_ref)(((uint8_t *)key - tree->arena) / FY_TREE_UNIT);
@@ -145,6 +146,18 @@ void fy_tree_write(fy_tree *tree, const fy_entry *entries, size_t count)
         prefetch_targets(tree, entries, hashes, count);
     for (size_t i = 0; i < count; i++)
         write_entry(tree, &entries[i], hashes[i]);
+}
+
+void fy_tree_undo(fy_tree *tree, size_t count)
+{
+    for (size_t number = FY_LOAD(&tree->version_count); number-- > count;) {
+        fy_tree_version *version = fy_tree_at(tree, tree->log[number]);
+        fy_tree_key *key = fy_tree_at(tree, version->key);
+        if (version->older != 0)
+            FY_STORE(&key->newest, version->older);
+        version->key = 0;
+    }
+    FY_STORE(&tree->version_count, count);
 }
 
 size_t fy_tree_count_before(const fy_tree *tree, size_t count, fydb_time time)

@@ -64,8 +64,11 @@ unsigned fy_tree_fullness(const fy_tree *tree);
 /* A batch lets the cache misses of its entries overlap. */
 #define FY_TREE_BATCH 32
 /* Takes up to FY_TREE_BATCH entries that fit. Times never decrease; a version replaces one of the
- * same key and time. */
+ * same key and time, or only covers it if that is FYDB_LATEST. */
 void fy_tree_write(fy_tree *tree, const fy_entry *entries, size_t count);
+/* For a tree that one thread has to itself, with every version at FYDB_LATEST: takes back all but
+ * the first count. A key that is left with none keeps one that fy_tree_is_undone. */
+void fy_tree_undo(fy_tree *tree, size_t count);
 
 FY_INLINE void *fy_tree_at(const fy_tree *tree, fy_tree_ref ref)
 {
@@ -113,6 +116,11 @@ FY_INLINE const fy_tree_version *fy_tree_newest(const fy_tree *tree, const fy_tr
 FY_INLINE const fy_tree_version *fy_tree_older(const fy_tree *tree, const fy_tree_version *version)
 {
     return version->older != 0 ? fy_tree_at(tree, version->older) : NULL;
+}
+
+FY_INLINE bool fy_tree_is_undone(const fy_tree_version *version)
+{
+    return version->key == 0;
 }
 
 FY_INLINE fy_kind fy_tree_kind(const fy_tree_version *version)

@@ -146,11 +146,8 @@ static fydb_status find_own(fydb_txn *txn, fydb_slice key, fy_entry *entry)
     if (status != FYDB_OK || (txn->tree == NULL && txn->spills.count == 0))
         return status == FYDB_OK ? FYDB_NOT_FOUND : status;
     fy_lookup lookup = {key, fy_hash(key), txn->db->cache, txn->view->scratch};
-    const fy_tree_key *found = txn->tree != NULL ? fy_tree_find(txn->tree, key, lookup.hash) : NULL;
-    if (found != NULL) {
-        fy_tree_entry(found, fy_tree_newest(txn->tree, found), entry);
+    if (fy_txn_find_indexed(txn, key, lookup.hash, entry))
         return FYDB_OK;
-    }
     status = FYDB_NOT_FOUND;
     for (size_t i = txn->spills.count; status == FYDB_NOT_FOUND && i-- > 0;)
         status = fy_runs_find(&txn->spills.items[i], 1, &lookup, entry);

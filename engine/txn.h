@@ -65,8 +65,10 @@ void fy_txn_note_read(fydb_txn *txn, fydb_slice lower, fydb_slice upper);
 
 /* ---- txn_writes.c ---- */
 
-/* Brings the tree up to date with the log. It stays NULL while the log is empty. */
+/* Brings the tree up to date with the log. An empty log may have none. */
 FY_MUST_USE fydb_status fy_txn_index_log(fydb_txn *txn);
+/* The tree's last write of the key, if it has one. */
+bool fy_txn_find_indexed(const fydb_txn *txn, fydb_slice key, uint64_t hash, fy_entry *entry);
 void fy_txn_drop_tree(fydb_txn *txn);
 bool fy_txn_is_oversized(const fydb_txn *txn);
 

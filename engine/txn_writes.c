@@ -40,6 +40,15 @@ fydb_status fy_txn_index_log(fydb_txn *txn)
     return FYDB_OK;
 }
 
+bool fy_txn_find_indexed(const fydb_txn *txn, fydb_slice key, uint64_t hash, fy_entry *entry)
+{
+    const fy_tree_key *found = txn->tree != NULL ? fy_tree_find(txn->tree, key, hash) : NULL;
+    if (found == NULL || fy_tree_is_undone(fy_tree_newest(txn->tree, found)))
+        return false;
+    fy_tree_entry(found, fy_tree_newest(txn->tree, found), entry);
+    return true;
+}
+
 static fy_txn_position position_of(const fydb_txn *txn)
 {
     return (fy_txn_position){txn->log.size,
@@ -52,8 +61,14 @@ static fy_txn_position position_of(const fydb_txn *txn)
 
 static void go_back_to(fydb_txn *txn, const fy_txn_position *position)
 {
-    if (txn->indexed_bytes > position->log_bytes || txn->spills.count > position->spills)
+    if (txn->spills.count > position->spills) {
         fy_txn_drop_tree(txn);
+    } else if (txn->indexed_bytes > position->log_bytes) {
+        fy_tree_undo(txn->tree, position->versions);
+        txn->indexed_bytes = position->log_bytes;
+        txn->indexed_versions = position->versions;
+        txn->generation++;
+    }
     txn->generation += txn->marks.count > position->marks;
     fy_txn_discard_spills(txn, position->spills);
     txn->log.size = position->log_bytes;
@@ -101,8 +116,8 @@ static fydb_status check_not_erased(fydb_txn *txn, const fy_txn_position *before
     txn->log.size = log_bytes;
     if (status != FYDB_OK)
         return status;
-    const fy_tree_key *found = fy_tree_find(txn->tree, op.key, fy_hash(op.key));
-    if (found == NULL || fy_tree_kind(fy_tree_newest(txn->tree, found)) != FY_ERASED)
+    fy_entry entry;
+    if (!fy_txn_find_indexed(txn, op.key, fy_hash(op.key), &entry) || entry.kind != FY_ERASED)
         return FYDB_OK;
     if (op.code == FY_ERASED)
         return FYDB_END;

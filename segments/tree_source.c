@@ -82,7 +82,7 @@ fydb_status fy_tree_source_step(fy_source *source)
     const fy_tree_version *version = NULL;
     if (scan->all_versions && from->version != NULL && fy_tree_kind(from->version) != FY_ERASED)
         version = fy_tree_older(from->tree, from->version);
-    while (version == NULL || version->time < scan->from) {
+    while (version == NULL || version->time < scan->from || fy_tree_is_undone(version)) {
         from->key = next_key(from, scan->backward);
         if (from->key == NULL || fy_scan_has_left(scan, fy_tree_key_slice(from->key)))
             return FYDB_END;
