@@ -159,6 +159,13 @@ FY_INLINE const fy_tree_version *fy_tree_logged(const fy_tree *tree, size_t numb
     return fy_tree_at(tree, tree->log[number]);
 }
 
+/* Whether the tree has nothing for a read at this time. An erasure counts at any time. */
+FY_INLINE bool fy_tree_is_after(const fy_tree *tree, fydb_time at)
+{
+    return fy_tree_is_empty(tree) ||
+           (fy_tree_logged(tree, 0)->time > at && !FY_LOAD(&tree->has_erasures));
+}
+
 /* How many of the first count versions are older than time. */
 size_t fy_tree_count_before(const fy_tree *tree, size_t count, fydb_time time);
 

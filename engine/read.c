@@ -59,7 +59,7 @@ FY_INLINE fydb_status find(const fy_state *state, fy_cache *cache, fydb_slice ke
     /* Every source's first cache miss is under way before any is waited for. */
     size_t files[PREFETCHED_RUNS];
     for (size_t i = 0; i < state->tree_count; i++)
-        if (!fy_tree_is_empty(state->trees[i]))
+        if (!fy_tree_is_after(state->trees[i], at))
             fy_tree_prefetch(state->trees[i], lookup.hash);
     for (size_t i = 0; i < FY_MIN(layout->current.count, PREFETCHED_RUNS); i++) {
         files[i] = fy_run_locate(runs[i], key);
@@ -70,7 +70,7 @@ FY_INLINE fydb_status find(const fy_state *state, fy_cache *cache, fydb_slice ke
     for (size_t i = 0; i < state->tree_count; i++) {
         const fy_tree *tree = state->trees[i];
         const fy_tree_key *found =
-            fy_tree_is_empty(tree) ? NULL : fy_tree_find(tree, key, lookup.hash);
+            fy_tree_is_after(tree, at) ? NULL : fy_tree_find(tree, key, lookup.hash);
         const fy_tree_version *version =
             found != NULL ? fy_tree_version_at(tree, found, at, now) : NULL;
         if (version != NULL) {
