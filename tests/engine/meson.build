@@ -6,6 +6,7 @@ foreach name : [
   'api',
   'damage',
   'flips',
+  'growth',
   'history',
   'hosts',
   'isolation',
