@@ -13,6 +13,7 @@
 /* Writers wait when this many sealed trees have yet to overflow. */
 #define FY_MAX_SEALED 2
 
+/* NOLINTNEXTLINE(clang-analyzer-optin.performance.Padding): fields are grouped by cache line */
 struct fydb {
     /* What every read loads, on lines that commits leave alone. */
     _Atomic(fy_state *) state; /* replaced under mutex */
