@@ -1,18 +1,18 @@
-/* More data than the process may allocate: many random keys, and one bulk commit.
+/* More data than the process keeps in memory: many random keys, and one bulk commit.
  *
  * Usage: test-scale [keys|bulk COUNT]
- * With arguments, runs one test with the default options, under a limit on its memory.
+ * With arguments, runs one test with the default options, and watches its memory.
  */
 #include "tests/engine/rig.h"
 
 #include <inttypes.h>
-#include <sys/resource.h>
+#include <stdatomic.h>
+#include <unistd.h>
 
 #define KEY_BYTES 16
 #define VALUE_WORDS 13
 #define STAGES 4
-/* Counts all private writable memory, touched or not, but not the mapped segments. */
-#define MEMORY_LIMIT_BYTES (1024 * FY_MIB)
+#define MEMORY_LIMIT_MIB 768
 
 static uint64_t key_count = 100000;
 static fydb_options options = {
@@ -134,25 +134,43 @@ static void one_commit_may_be_larger_than_memory(void **state)
     rig_finish(&r);
 }
 
+static atomic_ulong peak_mib;
+
+/* Anonymous memory only: the kernel can take back the pages of mapped segments. */
+static void *watch_memory(void *unused)
+{
+    for (char line[128];; usleep(10000)) {
+        FILE *status = fopen("/proc/self/status", "re");
+        FY_ASSERT(status != NULL);
+        while (fgets(line, sizeof line, status) != NULL)
+            if (strncmp(line, "RssAnon:", 8) == 0)
+                peak_mib = FY_MAX(peak_mib, strtoul(line + 8, NULL, 10) / 1024);
+        fclose(status);
+    }
+    return NULL;
+}
+
 int main(int count, char **arguments)
 {
     const struct CMUnitTest tests[] = {
         test_in_folder(random_keys_read_back_at_present_and_past_times),
         test_in_folder(one_commit_may_be_larger_than_memory),
     };
-    if (count > 1) {
-        bool bulk = strcmp(arguments[1], "bulk") == 0;
-        if (count != 3 || (!bulk && strcmp(arguments[1], "keys") != 0) ||
-            !test_parse_number(arguments[2], &key_count)) {
-            fputs("Usage: test-scale [keys|bulk COUNT]\n", stderr);
-            return 2;
-        }
-        cmocka_set_test_filter(tests[bulk].name);
-        options = (fydb_options){0};
-        FY_ASSERT(
-            setrlimit(RLIMIT_DATA, &(struct rlimit){MEMORY_LIMIT_BYTES, MEMORY_LIMIT_BYTES}) == 0);
-        printf("%" PRIu64 " MiB of keys and values, with at most %zu MiB to allocate\n",
-               key_count * sizeof(row) / FY_MIB, MEMORY_LIMIT_BYTES / FY_MIB);
+    if (count == 1)
+        return cmocka_run_group_tests(tests, NULL, NULL);
+
+    bool bulk = strcmp(arguments[1], "bulk") == 0;
+    if (count != 3 || (!bulk && strcmp(arguments[1], "keys") != 0) ||
+        !test_parse_number(arguments[2], &key_count)) {
+        fputs("Usage: test-scale [keys|bulk COUNT]\n", stderr);
+        return 2;
     }
-    return cmocka_run_group_tests(tests, NULL, NULL);
+    cmocka_set_test_filter(tests[bulk].name);
+    options = (fydb_options){0};
+    pthread_t watcher;
+    FY_ASSERT(pthread_create(&watcher, NULL, watch_memory, NULL) == 0);
+    int failures = cmocka_run_group_tests(tests, NULL, NULL);
+    printf("%" PRIu64 " MiB of keys and values took at most %lu MiB of memory; the limit is %d\n",
+           key_count * sizeof(row) / FY_MIB, (unsigned long)peak_mib, MEMORY_LIMIT_MIB);
+    return failures > 0 || peak_mib == 0 || peak_mib > MEMORY_LIMIT_MIB;
 }
