@@ -165,7 +165,7 @@ static void restart(sim *world)
         sim_close_reader(world);
         sim_disk_restart(disk, SIM_POWER_CUT);
         world->written = world->synced;
-        world->counts->power_cuts++;
+        world->counts->power_cuts += crashed;
         if (world->erased != FYDB_EARLIEST)
             sim_check_erased(world);
         world->erased = FYDB_EARLIEST;

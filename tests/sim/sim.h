@@ -26,6 +26,7 @@ typedef struct {
 typedef struct {
     uint64_t runs, steps, commits, bulk_commits, conflicts, erasures, overflows, merges, readers,
         windows;
+    /* A crash counts only if it stopped a writer. */
     uint64_t kills, power_cuts, crashes_in_recovery, lost_unsynced_commits;
     uint64_t calls, failed_calls, full_refusals, allocations, failed_allocations;
 } sim_counts;
