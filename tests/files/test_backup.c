@@ -125,6 +125,46 @@ static void a_crash_or_failure_leaves_the_old_backup_or_the_new(void **state)
     sim_disk_destroy(copy);
 }
 
+static void a_power_cut_after_a_killed_backup_leaves_one_that_can_go_on(void **state)
+{
+    story s;
+    sim_disk *source = story_make(1, 5, &s);
+    sim_disk *earlier = backup_of(source, 1);
+    commit_to(source, &s, "new");
+    for (uint64_t round = 0; round < 200; round++) {
+        sim_disk *copy = story_clone(earlier, round);
+        for (unsigned attempt = 0; attempt < 2; attempt++) {
+            uint64_t skip = attempt == 0 ? round % 5 : round / 5 % 2;
+            copy->fault = (sim_fault){.calls = SIM_CALL_DIR_SYNC, .skip = skip, .stops = true};
+            assert_int_not_equal(FYDB_OK, back_up(source, copy, NULL));
+            sim_disk_restart(copy, attempt == 0 ? SIM_KILL : SIM_POWER_CUT);
+        }
+        assert_ok(back_up(source, copy, NULL));
+        sim_disk_destroy(copy);
+    }
+    sim_disk_destroy(source);
+    sim_disk_destroy(earlier);
+}
+
+/* Releasing loses nothing of the backup's own, but takes its journal past the source's. */
+static void what_a_writer_of_the_backup_attested_is_forgotten(void **state)
+{
+    story s;
+    sim_disk *source = story_make(1, 10, &s);
+    sim_disk *earlier = backup_of(source, 1);
+    fydb *db = story_open(story_writer(earlier), 0);
+    assert_ok(fydb_release(db, s.time));
+    assert_ok(fydb_close(db));
+    sim_disk *copy = story_clone(earlier, 1);
+    assert_ok(back_up(source, copy, NULL));
+    copy->media.survival = 0;
+    sim_disk_restart(copy, SIM_POWER_CUT);
+    assert_same(source, copy);
+    sim_disk_destroy(source);
+    sim_disk_destroy(earlier);
+    sim_disk_destroy(copy);
+}
+
 static void a_backup_holds_no_commit_that_the_source_can_lose(void **state)
 {
     sim_disk *source = story_make(1, 10, NULL);
@@ -304,6 +344,8 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(each_backup_equals_its_source_and_copies_only_what_is_new),
         cmocka_unit_test(a_crash_or_failure_leaves_the_old_backup_or_the_new),
+        cmocka_unit_test(a_power_cut_after_a_killed_backup_leaves_one_that_can_go_on),
+        cmocka_unit_test(what_a_writer_of_the_backup_attested_is_forgotten),
         cmocka_unit_test(a_backup_holds_no_commit_that_the_source_can_lose),
         cmocka_unit_test(an_erased_key_leaves_the_backup_too),
         cmocka_unit_test(a_destination_with_anything_to_lose_is_refused),
