@@ -4,7 +4,7 @@
  */
 #include "engine/salvage.h"
 #include "segments/audit.h"
-#include "segments/walk.h"
+#include "segments/remains.h"
 
 typedef struct {
     fy_salvage_job *job;
@@ -65,7 +65,7 @@ static fydb_status keep_version(void *context, const fy_entry *entry, size_t rec
 {
     mending *mend = context;
     if (fy_slice_compare(entry->key, fy_buffer_slice(&mend->kept_key)) < 0)
-        return FY_FAIL_SEGMENT(mend->file->segment, 0,
+        return FY_FAIL_DAMAGED(&mend->job->source->dir, mend->file->name.text, 0,
                                "its keys overlap those of the file before it");
     if (mend->in_gap)
         close_gap(mend, entry->key);
@@ -77,13 +77,9 @@ static fydb_status keep_version(void *context, const fy_entry *entry, size_t rec
 
 static fydb_status mend_file(mending *mend, const fy_segment *segment, fy_key_place start)
 {
-    mend->from = segment->facts.min_time;
-    mend->to = segment->facts.max_time;
     mend->writer->builder.packed = (fy_packing)segment->facts.packed;
-    fydb_status status = fy_buffer_set(&mend->last_key, segment->first_key);
-    if (status == FYDB_OK)
-        status =
-            fy_segment_walk(segment, start, &(fy_walker){mend->rule, keep_version, open_gap, mend});
+    fydb_status status =
+        fy_segment_walk(segment, start, &(fy_walker){mend->rule, keep_version, open_gap, mend});
     if (status == FYDB_OK && mend->in_gap)
         close_gap(mend, segment->last_key);
     return status == FYDB_OK ? fy_run_writer_cut(mend->writer) : status;
@@ -91,6 +87,10 @@ static fydb_status mend_file(mending *mend, const fy_segment *segment, fy_key_pl
 
 static fydb_status take_file(mending *mend, fy_segment *segment, fy_key_place start)
 {
+    mend->from = segment->facts.min_time;
+    mend->to = segment->facts.max_time;
+    if (fy_buffer_set(&mend->last_key, segment->first_key) != FYDB_OK)
+        return FYDB_NO_MEMORY;
     /* Copying what a merge has left of a file spares the new run a floor. */
     if (start.record > 0 || start.slot > 0 ||
         fy_slice_compare(segment->first_key, fy_buffer_slice(&mend->kept_key)) < 0)
@@ -103,17 +103,28 @@ static fydb_status take_file(mending *mend, fy_segment *segment, fy_key_place st
     return status == FYDB_OK ? fy_run_writer_adopt(mend->writer, segment) : status;
 }
 
-/* Only its neighbours tell what a file without a footer held. */
-static void lose_file(mending *mend, const fy_snapshot_run *run, size_t position)
+/* Without a footer, only the manifest and the file's neighbours bound what it held. */
+static fydb_status take_remains(mending *mend, const fy_snapshot_run *run, size_t position,
+                                fy_key_place start)
 {
-    fydb_time stamp = fy_listed_label(&run->listed, position).stamp;
-    mend->from = stamp != FYDB_LATEST ? stamp : FYDB_EARLIEST;
-    mend->to = FY_MIN(stamp, mend->job->source->manifest.time);
+    const fy_snapshot *source = mend->job->source;
+    fy_segment_label label = fy_listed_label(&run->listed, position);
+    mend->from = label.stamp != FYDB_LATEST ? label.stamp : FYDB_EARLIEST;
+    mend->to = FY_MIN(label.stamp, source->manifest.time);
+    fy_segment *remains;
+    fydb_status status = fy_segment_open_remains(&source->dir, label, &remains);
+    if (status == FYDB_OK)
+        status = mend_file(mend, remains, start);
+    fy_segment_release(remains);
+    if (status != FYDB_CORRUPT)
+        return status;
+
     fy_error_save(&mend->cause, FY_FAIL(FYDB_CORRUPT, "%s", mend->file->problem));
     while (position < run->listed.count && run->files[position].segment == NULL)
         position++;
     close_gap(mend,
               position < run->listed.count ? run->files[position].segment->first_key : FY_KEYS_END);
+    return FYDB_OK;
 }
 
 static fydb_status mend_run(fy_salvage_job *job, const fy_snapshot_run *run, fy_run_writer *writer,
@@ -126,12 +137,10 @@ static fydb_status mend_run(fy_salvage_job *job, const fy_snapshot_run *run, fy_
     for (size_t i = 0; status == FYDB_OK && i < run->listed.count; i++) {
         fy_segment *segment = run->files[i].segment;
         mend.file = &run->files[i];
-        if (segment == NULL) {
-            lose_file(&mend, run, i);
-            continue;
-        }
-        status = take_file(&mend, segment, i == 0 ? run->listed.start : (fy_key_place){0});
-        if (status == FYDB_OK)
+        fy_key_place start = i == 0 ? run->listed.start : (fy_key_place){0};
+        status =
+            segment != NULL ? take_file(&mend, segment, start) : take_remains(&mend, run, i, start);
+        if (status == FYDB_OK && segment != NULL)
             status = fy_buffer_set(&mend.last_key, segment->last_key);
     }
     fy_buffer_free(&mend.kept_key);

@@ -6,6 +6,7 @@ library_sources += files(
   'cache.c',
   'fusion.c',
   'key_tree.c',
+  'remains.c',
   'rewrite.c',
   'run.c',
   'run_source.c',

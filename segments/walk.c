@@ -91,13 +91,14 @@ fydb_status fy_segment_walk(const fy_segment *segment, fy_key_place start, const
     if (segment->facts.packed && (at.zstd = ZSTD_createDCtx()) == NULL)
         return FY_FAIL_MEMORY();
     fydb_status status = FYDB_OK;
-    const uint8_t *next = start.record == 0 ? segment->base : NULL;
+    const size_t unknown = SIZE_MAX;
+    size_t next = start.record == 0 ? 0 : unknown;
     for (at.number = start.record; status == FYDB_OK && at.number < segment->facts.records;
          at.number++) {
-        at.record = next != NULL
-                        ? fy_segment_record_at(segment, (size_t)(next - segment->base), true)
-                        : fy_segment_record(segment, at.number, true);
-        next = at.record != NULL ? at.record + fy_record_bytes(at.record) : NULL;
+        at.record = next != unknown ? fy_segment_record_at(segment, next, true)
+                                    : fy_segment_record(segment, at.number, true);
+        next = at.record != NULL ? (size_t)(at.record - segment->base) + fy_record_bytes(at.record)
+                                 : unknown;
         status = at.record != NULL ? take_record(&at, at.number == start.record ? start.slot : 0)
                                    : FYDB_CORRUPT;
         if (status == FYDB_CORRUPT && walker->pass_damage != NULL)

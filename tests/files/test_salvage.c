@@ -211,6 +211,27 @@ static void a_page_costs_only_its_own_keys_and_an_index_page_none(void **state)
     finish(&saved, sound);
 }
 
+static void a_lost_footer_costs_nothing(void **state)
+{
+    for (uint64_t seed = 0; seed < 8; seed++) {
+        sim_disk *source = story_make(seed, 150, NULL);
+        transcript original = transcript_of(story_reader(source));
+        sim_file *file;
+        for (size_t i = 0; (file = forge_find(source, FY_SEGMENT_SUFFIX, i)) != NULL; i++) {
+            size_t footer = forge_footer_start(file);
+            if (i % 2 == 0)
+                memset(file->cache + footer, 0, file->size - footer);
+            else
+                sim_file_resize(&source->media, file, footer + i % 100);
+        }
+        rescue saved = salvage(source);
+        assert_int_equal(saved.losses.count, 0);
+        assert_true(transcript_equal(&original, &saved.facts));
+        free(original.items);
+        finish(&saved, source);
+    }
+}
+
 static void spoil(const sim_disk *disk, const char *text)
 {
     sim_file *file = sim_media_find(&disk->media, sim_media_search(&disk->media, TEXT(text)));
@@ -406,6 +427,7 @@ int main(void)
         cmocka_unit_test(a_sound_database_is_copied_whole),
         cmocka_unit_test(whatever_random_damage_takes_is_reported),
         cmocka_unit_test(a_page_costs_only_its_own_keys_and_an_index_page_none),
+        cmocka_unit_test(a_lost_footer_costs_nothing),
         cmocka_unit_test(a_version_known_to_have_ended_does_not_become_the_present),
         cmocka_unit_test(a_flip_in_a_journal_costs_at_most_one_commit),
         cmocka_unit_test(keys_stay_in_their_own_index_when_a_creation_is_lost),
