@@ -208,7 +208,7 @@ static fydb_status switch_manifest(backup *job)
 {
     const fy_manifest *manifest = &job->source->manifest;
     /* What a writer of the earlier backup published would not hold for these journals. */
-    fy_lockfile_publish(&job->lock, 0, 0);
+    fy_lockfile_publish(&job->lock, 0, 0, 0);
     fydb_status status = fy_file_sync(&job->lock.file);
     if (status != FYDB_OK)
         return status;

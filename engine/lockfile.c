@@ -6,7 +6,7 @@
 
 enum { WRITER_BYTE, READERS_BYTE, SERVING_BYTE };
 
-#define SEQUENCE_MASK (((uint64_t)1 << 48) - 1)
+enum { DATABASE, PROCESS, WRITTEN, DURABLE, CHECK, WORDS };
 
 static bool is_locked(const fy_lockfile *lock, unsigned byte)
 {
@@ -15,7 +15,7 @@ static bool is_locked(const fy_lockfile *lock, unsigned byte)
 }
 
 /* Zeros if the file is absent or short. */
-static fydb_status read_words(const fy_lockfile *lock, uint64_t words[4])
+static fydb_status read_words(const fy_lockfile *lock, uint64_t words[WORDS])
 {
     memset(words, 0, sizeof(fy_lock_words));
     if (lock->file.dir == NULL)
@@ -29,7 +29,7 @@ static fydb_status read_words(const fy_lockfile *lock, uint64_t words[4])
     status = fy_file_map(&lock->file, sizeof(fy_lock_words), FY_MAP_READ, &mapped);
     if (status != FYDB_OK)
         return status;
-    for (size_t i = 0; i < 4; i++)
+    for (size_t i = 0; i < WORDS; i++)
         words[i] = atomic_load((_Atomic uint64_t *)mapped + i);
     lock->file.dir->env->unmap(lock->file.dir->env, mapped, sizeof(fy_lock_words));
     return FYDB_OK;
@@ -39,10 +39,10 @@ static fydb_status take(const fy_lockfile *lock, unsigned byte, fy_lock_mode mod
 {
     const fy_dir *dir = lock->file.dir;
     int error = dir->env->lock(dir->env, lock->file.handle, byte, mode);
-    uint64_t words[4];
+    uint64_t words[WORDS];
     if (error == EAGAIN && read_words(lock, words) == FYDB_OK)
         return FY_FAIL(FYDB_BUSY, "%s is already open for writing, in process %" PRIu64, dir->path,
-                       words[1]);
+                       words[PROCESS]);
     if (error != 0)
         fy_error_set_errno(error, "cannot lock %s/%s", dir->path, FY_LOCK_NAME);
     return error == 0 ? FYDB_OK : FYDB_IO;
@@ -92,18 +92,17 @@ void fy_lockfile_close(fy_lockfile *lock)
     lock->words = NULL;
 }
 
-static uint64_t sequence_of(uint64_t word)
-{
-    return fy_lock_word(word & SEQUENCE_MASK) == word ? word & SEQUENCE_MASK : 0;
-}
-
 fydb_status fy_lockfile_read(const fy_lockfile *lock, uint64_t database, uint64_t *written,
                              uint64_t *durable)
 {
-    uint64_t words[4];
+    /* A serving writer's words are true, and it may be between two of its stores. */
+    bool served = fy_lockfile_is_served(lock);
+    uint64_t words[WORDS];
     fydb_status status = read_words(lock, words);
-    *written = words[0] == database ? sequence_of(words[2]) : 0;
-    *durable = words[0] == database ? sequence_of(words[3]) : 0;
+    bool holds = words[DATABASE] == database &&
+                 (served || words[CHECK] == fy_lock_check(database, words[DURABLE]));
+    *written = words[DATABASE] == database ? words[WRITTEN] : 0;
+    *durable = holds ? words[DURABLE] : 0;
     return status;
 }
 

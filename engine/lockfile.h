@@ -5,12 +5,13 @@
  */
 #pragma once
 #include "base/file.h"
+#include "base/hash.h"
 #include "base/threads.h"
 
 #define FY_LOCK_NAME "lock"
 
 typedef struct {
-    _Atomic uint64_t database, process, written, durable;
+    _Atomic uint64_t database, process, written, durable, check;
 } fy_lock_words;
 
 /* Zeroed means closed. */
@@ -18,6 +19,7 @@ typedef struct {
     fy_file file;
     fy_lock_words *words; /* a writer's */
     unsigned forks;
+    bool has_published;
 } fy_lockfile;
 
 /* FYDB_BUSY, naming the holder, if there is a writer. */
@@ -32,20 +34,26 @@ FY_INLINE bool fy_lockfile_is_inherited(const fy_lockfile *lock)
     return lock->forks != fy_forks;
 }
 
-/* Sequence numbers; zero where nothing valid was published for this database. */
+/* Sequence numbers; zero where nothing valid was published for this database. written
+ * holds only while the database is served. */
 FY_MUST_USE fydb_status fy_lockfile_read(const fy_lockfile *lock, uint64_t database,
                                          uint64_t *written, uint64_t *durable);
 
-/* A check that any one flipped bit fails stands above the number, so one store publishes both. */
-FY_INLINE uint64_t fy_lock_word(uint64_t sequence)
+/* A power cut may tear the file, and a false durable would have a sound journal refused. */
+FY_INLINE uint64_t fy_lock_check(uint64_t database, uint64_t durable)
 {
-    return sequence | (sequence ^ sequence >> 16 ^ sequence >> 32 ^ 0xa5a5) << 48;
+    return fy_checksum((fydb_slice){&durable, sizeof durable}, database);
 }
 
-FY_INLINE void fy_lockfile_publish(const fy_lockfile *lock, uint64_t written, uint64_t durable)
+FY_INLINE void fy_lockfile_publish(fy_lockfile *lock, uint64_t database, uint64_t written,
+                                   uint64_t durable)
 {
-    atomic_store_explicit(&lock->words->written, fy_lock_word(written), memory_order_release);
-    atomic_store_explicit(&lock->words->durable, fy_lock_word(durable), memory_order_release);
+    FY_STORE(&lock->words->written, written);
+    if (lock->has_published && durable == FY_LOAD(&lock->words->durable))
+        return;
+    lock->has_published = true;
+    FY_STORE(&lock->words->durable, durable);
+    FY_STORE(&lock->words->check, fy_lock_check(database, durable));
 }
 
 /* Says that recovery is over, and that what is published holds for this database. */

@@ -199,7 +199,7 @@ static void publish_progress(void *context, const fy_journal_progress *progress)
 {
     fydb *db = context;
     FY_STORE(&db->visible, progress->settled_time);
-    fy_lockfile_publish(&db->lock, progress->written, progress->durable);
+    fy_lockfile_publish(&db->lock, db->site.database, progress->written, progress->durable);
 }
 
 static fydb_status start_writing(fydb *db, fy_replay *replay)

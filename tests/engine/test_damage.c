@@ -141,6 +141,27 @@ static void the_lock_file_may_be_lost(void **state)
     rig_finish(&r);
 }
 
+/* A tear leaves noise in the bytes that were changing: here, any two of them. */
+static void a_torn_lock_file_never_has_a_sound_database_refused(void **state)
+{
+    rig r;
+    build(&r, 1, true);
+    sim_file *lock = sim_media_find(&r.disk->media, "lock");
+    uint64_t seed = 1;
+    for (size_t round = 0; round < 20000; round++) {
+        uint8_t *low = lock->cache + 24;
+        uint8_t *other = low + 1 + test_random_below(&seed, lock->size - 25);
+        uint8_t kept[] = {*low, *other};
+        *low = (uint8_t)test_random(&seed);
+        *other = (uint8_t)test_random(&seed);
+        assert_ok(rig_try_open(&r, FYDB_READ_ONLY, &r.db));
+        rig_close(&r);
+        *low = kept[0];
+        *other = kept[1];
+    }
+    sim_disk_destroy(r.disk);
+}
+
 static void files_of_others_are_left_alone(void **state)
 {
     rig *r = *state;
@@ -161,6 +182,7 @@ int main(void)
         cmocka_unit_test(a_flip_in_any_bit_of_the_manifest_is_refused),
         cmocka_unit_test(missing_short_and_foreign_files_are_refused_by_name),
         cmocka_unit_test(the_lock_file_may_be_lost),
+        cmocka_unit_test(a_torn_lock_file_never_has_a_sound_database_refused),
         test_on_rig(files_of_others_are_left_alone),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

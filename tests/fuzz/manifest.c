@@ -11,8 +11,9 @@ static void edit_lock(sim_disk *disk, fy_reader *input, bool forges)
     sim_file *file = sim_media_find(&disk->media, FY_LOCK_NAME);
     memcpy(file->cache, sim_media_find(&disk->media, FY_MANIFEST_NAME)->cache + 16, 8);
     specimen_edit(input, file->cache, file->size);
-    for (size_t at = 16; forges && at < file->size; at += 8)
-        fy_store64(file->cache + at, fy_lock_word(fy_load64(file->cache + at) << 16 >> 16));
+    if (forges && file->size >= sizeof(fy_lock_words))
+        fy_store64(file->cache + 32,
+                   fy_lock_check(fy_load64(file->cache), fy_load64(file->cache + 24)));
 }
 
 static void edit_mark(sim_disk *disk, fy_reader *input, bool forges)
