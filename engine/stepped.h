@@ -15,7 +15,8 @@ FY_MUST_USE fydb_status fy_db_open(const fy_env *env, const char *dir, const fyd
 typedef enum {
     FY_WORK_OVERFLOW,   /* builds segments from the oldest sealed journal */
     FY_WORK_MERGE,      /* carries a merge forward by one file, starting one if any is due */
-    FY_WORK_IDLE_MERGE, /* the same in a second merge, which also takes what is due only when idle */
+    FY_WORK_IDLE_MERGE, /* the same in a second merge, which also takes what is due only when idle
+                         */
     FY_WORK_SEAL,       /* seals the live journal, and applies the retention age */
 } fy_work;
 
