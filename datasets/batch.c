@@ -262,7 +262,7 @@ fydb_status fy_batch_apply(fydb_batch *batch)
         fydb_index *catalog;
         status = fy_catalog_open(commit->db, FYDB_CREATE, &catalog);
         if (status == FYDB_OK)
-            status = fy_catalog_new_id(commit->txn, catalog, &batch->id);
+            status = fy_catalog_new_id(commit->db, commit->txn, catalog, &batch->id);
     }
     if (status == FYDB_OK && tally->events != 0)
         status = replace_schema(commit, batch->old, batch->id, batch->schema);

@@ -5,6 +5,7 @@
 
 #include <inttypes.h>
 #include <stdio.h>
+#include <stdlib.h>
 
 #define FORMAT_VERSION 1
 #define OWN_PREFIX "fydb."
@@ -148,7 +149,18 @@ fydb_status fy_catalog_names(fydb_view *view, fydb_index *catalog,
     return status;
 }
 
-fydb_status fy_catalog_new_id(fydb_txn *txn, fydb_index *catalog, uint64_t *id)
+static fydb_status pass_used_id(void *context, fydb_index *index)
+{
+    uint64_t *id = context;
+    const char *name = fydb_index_name(index);
+    if (strncmp(name, OWN_PREFIX, strlen(OWN_PREFIX)) == 0) {
+        uint64_t used = strtoull(name + strlen(OWN_PREFIX), NULL, 10);
+        *id = FY_MAX(*id, used + 1);
+    }
+    return FYDB_OK;
+}
+
+fydb_status fy_catalog_new_id(fydb *db, fydb_txn *txn, fydb_index *catalog, uint64_t *id)
 {
     key_room room;
     fydb_slice key = name_key(COUNTER, "", &room);
@@ -159,7 +171,14 @@ fydb_status fy_catalog_new_id(fydb_txn *txn, fydb_index *catalog, uint64_t *id)
     if (status == FYDB_OK && stored.size != sizeof *id)
         return damaged();
     *id = status == FYDB_OK ? fy_load64(stored.data) + 1 : 1;
-    return fydb_txn_put(txn, catalog, key, (fydb_slice){id, sizeof *id});
+    /* A salvaged database may have lost the counter and kept the rows. */
+    fydb_view *view;
+    status = fydb_view_open(db, FYDB_LATEST, &view);
+    if (status == FYDB_OK)
+        status = fydb_index_list(view, pass_used_id, id);
+    fydb_view_close(view);
+    return status == FYDB_OK ? fydb_txn_put(txn, catalog, key, (fydb_slice){id, sizeof *id})
+                             : status;
 }
 
 fydb_status fy_catalog_write(fydb_txn *txn, fydb_index *catalog, const char *name, uint64_t id,

@@ -32,7 +32,8 @@ FY_MUST_USE fydb_status fy_catalog_names(fydb_view *view, fydb_index *catalog,
                                          fydb_status (*visit)(void *context, const char *name),
                                          void *context);
 
-FY_MUST_USE fydb_status fy_catalog_new_id(fydb_txn *txn, fydb_index *catalog, uint64_t *id);
+FY_MUST_USE fydb_status fy_catalog_new_id(fydb *db, fydb_txn *txn, fydb_index *catalog,
+                                          uint64_t *id);
 /* Makes schema, which is new, the name's current one. NULL drops the dataset. */
 FY_MUST_USE fydb_status fy_catalog_write(fydb_txn *txn, fydb_index *catalog, const char *name,
                                          uint64_t id, const fydb_schema *schema);

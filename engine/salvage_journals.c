@@ -192,6 +192,17 @@ static fydb_status keep_record(void *context, uint64_t number, const fy_record *
                                           .body = fy_buffer_slice(&copy->body)});
 }
 
+/* A journal that has lost its last records looks like one that never had them. */
+static void lose_end(transcript *copy)
+{
+    fydb_time last = copy->job->ledger.time;
+    copy->damaged = fy_journal_name(FY_MAX(copy->source_journal, FY_FIRST_JOURNAL));
+    report(copy, (fydb_loss){.kind = FYDB_LOST_RECORDS,
+                             .message = "no manifest or lock file says where the journal ended",
+                             .from = last != FYDB_EARLIEST ? last + 1 : last,
+                             .to = FYDB_LATEST});
+}
+
 fydb_status fy_salvage_journals(fy_salvage_job *job)
 {
     fy_snapshot *source = job->source;
@@ -199,7 +210,7 @@ fydb_status fy_salvage_journals(fy_salvage_job *job)
     fydb_status status =
         fy_journal_copy_open(&job->journals, &job->dir, job->site.database, FY_FIRST_JOURNAL);
     /* Beyond a tail that is merely torn lie commits that never happened. */
-    if (status == FYDB_OK && source->journal_error.status == FYDB_OK)
+    if (status == FYDB_OK && source->journal_error.status == FYDB_OK && !source->end_is_unknown)
         status = fy_snapshot_replay(source, keep_record, &copy);
     else if (status == FYDB_OK)
         status = fy_scavenge(&source->replay, &(fy_scavenger){note_damage, note_gap, keep_record,
@@ -207,6 +218,8 @@ fydb_status fy_salvage_journals(fy_salvage_job *job)
                                                               source->manifest.sequence});
     if (status == FYDB_OK) {
         close_gap(&copy, FYDB_LATEST);
+        if (source->end_is_unknown)
+            lose_end(&copy);
         status = fy_journal_copy_finish(&job->journals);
     }
     fy_buffer_free(&copy.body);

@@ -146,6 +146,7 @@ static fydb_status load(fy_snapshot *snapshot, bool served)
         status = fy_manifest_visit_runs(&snapshot->dir, manifest, open_run, snapshot);
     if (status == FYDB_OK)
         status = fy_ledger_open(&snapshot->ledger, snapshot);
+    snapshot->end_is_unknown = manifest->runs.size == 0 && durable == 0;
     snapshot->listed_indices = snapshot->ledger.admin.indices.count;
     snapshot->has_manifest = status == FYDB_OK;
     if (status == FYDB_OK && snapshot->journal_error.status == FYDB_OK)

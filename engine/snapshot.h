@@ -41,6 +41,7 @@ typedef struct {
 
     fy_replay replay; /* has been run */
     fy_error journal_error;
+    bool end_is_unknown; /* neither a manifest nor the lock file says how far it went */
     fy_ledger ledger;
 } fy_snapshot;
 

@@ -77,7 +77,9 @@ fydb_status fy_answer_salvage(fy_call *call)
     fy_say(call, "salvaged %" PRIu64 " version%s", totals.versions, fy_plural(totals.versions));
     say_last_commit(call, destination, totals.last_commit);
     if (totals.losses > 0)
-        return FY_FAIL(FYDB_CORRUPT, "%s is a sound database, but lacks what is listed as lost",
+        return FY_FAIL(FYDB_CORRUPT,
+                       "%s opens, but lacks what is listed as lost; if a dataset with secondary "
+                       "indexes lost rows, delete those indexes and add them again",
                        destination);
     return FYDB_OK;
 }

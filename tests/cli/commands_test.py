@@ -127,6 +127,34 @@ class Files(Case):
         left = set(self.export().split("\n"))
         self.assertTrue(left < set(rows.split("\n")) and len(left) > 15000)
 
+    def test_a_new_dataset_does_not_inherit_salvaged_rows(self):
+        self.load("a,b\n" + "".join(f"{i},row {i}\n" for i in range(20000)))
+        self.ctl("compact")
+        largest = max(self.db.iterdir(), key=lambda path: path.stat().st_size)
+        damaged = bytearray(largest.read_bytes())
+        damaged[100] ^= 1  # the catalog's page
+        largest.write_bytes(damaged)
+        self.rows("salvage", "rest", status=1)
+        self.db = self.folder / "rest"
+        self.refused(["export", "t"], "t")
+        self.load("a,b\n-1,new\n")
+        self.assertEqual(self.export(), "a,b\n-1,new\n")
+
+    def test_salvage_without_a_witness_keeps_later_commits(self):
+        for key in ["first", "second", "third"]:
+            self.ctl("put", "notes", key, f"{key} value")
+        (self.db / "manifest").unlink()
+        (self.db / "lock").unlink()
+        [journal] = self.db.iterdir()
+        journal.write_bytes(
+            journal.read_bytes().replace(b"second value", b"second velue"))
+        losses = self.rows("salvage", "rest", status=1)
+        self.assertEqual(len(losses), 2)
+        self.assertIn("where the journal ended", losses[1]["loss"])
+        self.db = self.folder / "rest"
+        self.assertEqual([row["key"] for row in self.rows("scan", "notes")],
+                         ["first", "third"])
+
 
 class OtherProcesses(Case):
     def test_reading_works_beside_a_writer(self):
