@@ -39,8 +39,11 @@ static fydb_status encode(fy_buffer *bytes, uint64_t database, uint64_t attested
         fy_buffer_append(bytes, fy_buffer_slice(&checkpoint->admin)) != FYDB_OK ||
         encode_runs(bytes, &layout->current) != FYDB_OK ||
         encode_runs(bytes, &layout->history) != FYDB_OK ||
-        fy_buffer_reserve(bytes, bytes->size + 2 * sizeof(uint64_t)) != FYDB_OK)
+        fy_buffer_reserve(bytes, bytes->size + 2 * (FY_PAGE_BYTES + sizeof(uint64_t))) != FYDB_OK)
         return FYDB_NO_MEMORY;
+    /* No sector holds a part of both copies. */
+    while ((bytes->size + sizeof(uint64_t)) % FY_PAGE_BYTES != 0)
+        bytes->data[bytes->size++] = 0;
     fy_buffer_end_at(bytes,
                      fy_store64(fy_buffer_end(bytes), fy_checksum(fy_buffer_slice(bytes), 0)));
     /* Nothing can be read without a manifest, so salvage gets a second chance at it. */
@@ -143,6 +146,8 @@ fydb_status fy_manifest_visit_runs(const fy_dir *dir, const fy_manifest *manifes
             status = visit(context, &run);
         }
     }
+    while (fy_reader_left(&reader) > 0 && *reader.at == 0)
+        reader.at++;
     if (status == FYDB_OK && (reader.failed || fy_reader_left(&reader) > 0))
         return FY_FAIL_DAMAGED(dir, FY_MANIFEST_NAME, 0, "its list of runs is malformed");
     return status;

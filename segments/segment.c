@@ -135,6 +135,14 @@ void fy_segment_read_ahead(const fy_segment *segment, size_t offset, size_t size
         env->read_ahead(env, segment->base + offset, FY_MIN(size, segment->label.bytes - offset));
 }
 
+/* The indexes are small and every lookup needs them, so the first use of a page brings its
+ * neighbours from the disk too. */
+static void read_index_pages(const fy_segment *segment, size_t page)
+{
+    if (atomic_load_explicit(&segment->checked_pages[page / 64], memory_order_relaxed) == 0)
+        fy_segment_read_ahead(segment, page / 64 * 64 * FY_PAGE_BYTES, 64 * FY_PAGE_BYTES);
+}
+
 const uint8_t *fy_segment_check(const fy_segment *segment, size_t offset, size_t size)
 {
     size_t end = segment->facts.checksums_start;
@@ -143,6 +151,8 @@ const uint8_t *fy_segment_check(const fy_segment *segment, size_t offset, size_t
     size_t page = fy_segment_first_unchecked(segment, offset / FY_PAGE_BYTES, end_page);
     if (page + 2 < end_page)
         fy_segment_read_ahead(segment, offset, size);
+    else if (page < end_page && offset >= segment->facts.offsets_start)
+        read_index_pages(segment, page);
     for (; page < end_page; page = fy_segment_first_unchecked(segment, page + 1, end_page)) {
         size_t start = page * FY_PAGE_BYTES;
         fydb_slice bytes = {segment->base + start, FY_MIN(FY_PAGE_BYTES, end - start)};
