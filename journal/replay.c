@@ -232,9 +232,8 @@ static fydb_status restart_first(fy_replay *replay)
     replay->end.offset = sizeof header;
     fy_journal_header_encode(header, &replay->end);
     fydb_status status = fy_file_truncate(file, 0);
-    if (status == FYDB_OK)
-        status = fy_file_write(file, (fydb_slice){header, sizeof header}, 0);
-    return status == FYDB_OK ? fy_file_sync(file) : status;
+    /* Nothing depends on the header until a record is synced, which syncs it too. */
+    return status == FYDB_OK ? fy_file_write(file, (fydb_slice){header, sizeof header}, 0) : status;
 }
 
 fydb_status fy_replay_repair(fy_replay *replay)
