@@ -64,10 +64,9 @@ static fydb_status release(walk *work, fydb_slice before)
     if (status != FYDB_OK || !differs)
         return status;
     fydb_note note;
-    if (fy_found(fydb_get_note(work->dataset->view, change.time, &note), &status)) {
-        change.author = note.author;
-        change.note = note.note;
-    }
+    status = fy_trail_note(work->dataset->view, change.time, &note);
+    change.author = note.author;
+    change.note = note.note;
     work->visited = true;
     return status != FYDB_OK ? status : work->visit(work->context, &change);
 }

@@ -65,6 +65,14 @@ fydb_status fy_trail_open(fy_trail *trail, fydb *db, const fydb_row_name *row, f
     return status != FYDB_OK ? status : find_eras(trail, row->key);
 }
 
+fydb_status fy_trail_note(fydb_view *view, fydb_time time, fydb_note *note)
+{
+    fydb_status status = fydb_get_note(view, time, note);
+    if (status != FYDB_OK)
+        *note = (fydb_note){0};
+    return status == FYDB_NOT_FOUND || status == FYDB_RELEASED ? FYDB_OK : status;
+}
+
 fydb_status fy_trail_missing(const fydb_row_name *row)
 {
     return FY_FAIL(FYDB_NOT_FOUND, "%s has no row with that key, at any readable time",

@@ -25,6 +25,8 @@ typedef struct {
 /* Finds the eras up to the time until. */
 FY_MUST_USE fydb_status fy_trail_open(fy_trail *trail, fydb *db, const fydb_row_name *row,
                                       fydb_time until);
+/* The author and note of a version, which are empty if it had none or has outlived them. */
+FY_MUST_USE fydb_status fy_trail_note(fydb_view *view, fydb_time time, fydb_note *note);
 /* Sets the message for a row that has no versions. */
 fydb_status fy_trail_missing(const fydb_row_name *row);
 void fy_trail_close(fy_trail *trail);

@@ -1,5 +1,5 @@
 /* history and erase for the keys of plain indices. */
-#include "datasets/dataset.h"
+#include "datasets/trail.h"
 #include "datasets/update.h"
 #include "session/call.h"
 
@@ -48,10 +48,9 @@ static fydb_status never_written(const fy_call *call)
 static fydb_status send_version(fy_call *call, fydb_view *view, const fydb_version *version)
 {
     fydb_note note;
-    fydb_status status =
-        call->names.count > 0 ? FYDB_OK : fy_send_names(call, "time change value author note");
-    if (status != FYDB_OK || !fy_found(fydb_get_note(view, version->time, &note), &status))
-        note = (fydb_note){0};
+    fydb_status status = fy_trail_note(view, version->time, &note);
+    if (status == FYDB_OK && call->names.count == 0)
+        status = fy_send_names(call, "time change value author note");
     fy_add_time(call, version->time);
     fy_add_text(call, version->deleted ? "deleted" : "put");
     if (version->deleted)

@@ -1,5 +1,6 @@
 /* tag, revert, restore, erase and retain. */
 #include "base/timetext.h"
+#include "datasets/dataset.h"
 #include "session/call.h"
 #include "session/when.h"
 
@@ -123,6 +124,20 @@ static fydb_status need_yes(void)
                    "this cannot be undone, so nothing was done; to go ahead, add --yes");
 }
 
+/* Exports leave generated ids out, so KEY is easily taken for a value of the first column. */
+static fydb_status explain_row_id(fy_call *call, const fydb_row_name *row)
+{
+    fydb_dataset *dataset;
+    fydb_status status = fy_dataset_open(call->db, row->dataset, row->at, &dataset);
+    if (status == FYDB_OK && dataset->lineage.count > 0 &&
+        fy_schema_is_generated(dataset->lineage.items[dataset->lineage.count - 1]))
+        fy_say(
+            call,
+            "the key is a generated row id, which export --row-ids shows, and no value of the row");
+    fydb_dataset_close(dataset);
+    return status;
+}
+
 fydb_status fy_answer_erase(fy_call *call)
 {
     bool yes = call->request->yes;
@@ -152,7 +167,9 @@ fydb_status fy_answer_erase(fy_call *call)
         fy_say(call, "a reader that opened the database earlier can see the row until it closes");
     if (yes)
         fy_say(call, "backups, dumps and the imported files still have it");
-    return yes ? FYDB_OK : need_yes();
+    else if (index == NULL)
+        status = explain_row_id(call, &row);
+    return yes || status != FYDB_OK ? status : need_yes();
 }
 
 typedef struct {

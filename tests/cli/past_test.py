@@ -178,6 +178,20 @@ class Undoing(Days):
         self.ctl("tag", "first", "--delete")
         self.assertEqual(self.rows("tag"), [])
 
+    def test_history_goes_back_to_the_oldest_readable_version(self):
+        self.sync("k,v\n1,a\n")
+        self.sync("k,v\n1,b\n")
+        self.commit("put", "i", "k", "b")
+        self.load("k,v\n1,c\n")
+        self.ctl("put", "i", "k", "c")
+        self.ctl("retain", "--keep", "90d", "--yes")
+        for _ in range(2):
+            for name, key, column in [("t", 1, "v"), ("i", "k", "value")]:
+                self.assertEqual([(row[column], row["author"])
+                                  for row in self.rows("history", name, key)],
+                                 [("c", "tester"), ("b", None)])
+            self.ctl("compact")
+
 
 class Erasing(Days):
     def assert_erased(self, *words):
@@ -229,6 +243,10 @@ class Erasing(Days):
         self.secondaries = ["fydb.1.2.1"]
         self.assert_erased(1)
         self.assertEqual(self.export("--as-of", "old"), "k,v\n0,kept\n")
+
+    def test_the_preview_says_when_the_key_is_a_row_id(self):
+        self.sync("k,v\n2,a\n2,b\n")
+        self.refused(["erase", "t", 2], "--row-ids", "--yes")
 
     def test_an_earlier_dataset_with_another_key_loses_it_too(self):
         self.sync("id,code\n1,secret\n2,kept\n")
