@@ -211,7 +211,8 @@ static void report_readings(const fy_import *import)
 {
     for (size_t i = 0; i < import->source->names.count; i++) {
         const fy_reading *reading = &import->readings[i];
-        if (reading->style != FY_STYLE_PLAIN && !reading->declared)
+        if ((reading->style != FY_STYLE_PLAIN || import->evidence[i].any_respelled) &&
+            !reading->declared)
             fy_say(import->call,
                    "  read the column %s as %s, which is stored in its plain spelling",
                    import->source->names.items[i], fydb_type_name(reading->type));

@@ -17,8 +17,8 @@ typedef struct {
     bool started;
     fy_records records;
     fy_scratch scratch;
-    fy_evidence *evidence; /* when gathering it */
-    fydb_value *row;       /* when staging */
+    fy_evidence *evidence;
+    fydb_value *row; /* when staging */
     uint64_t rows, bad_rows, first_bad_line;
     bool misfit, key_at_fault;
     fy_error first_bad_row, failure;
@@ -53,17 +53,39 @@ static fydb_status refuse_field(lane *own, size_t column)
                    fydb_type_name(import->readings[column].type), name);
 }
 
+/* Booleans and clocks are the values that even the plain style reads in several spellings. */
+FY_INLINE bool is_respelled(const fydb_value *value, fydb_slice field)
+{
+    const char *text = field.data;
+    switch (value->type) {
+    case FYDB_BOOLEAN:
+        return !fy_slice_equal(field, fy_slice_of_string(value->boolean ? "true" : "false"));
+    case FYDB_TIME:
+        return field.size < 8;
+    case FYDB_TIMESTAMP:
+        return value->form != FYDB_WHOLE_DAY &&
+               (field.size < 19 || text[10] != 'T' || text[16] != ':' ||
+                (value->form == FYDB_UTC && text[field.size - 1] != 'Z'));
+    default:
+        return false;
+    }
+}
+
 static fydb_status stage_record(lane *own)
 {
     const fy_import *import = own->pass->import;
     fy_records *records = &own->records;
     fydb_status status = FYDB_OK;
     for (size_t i = 0; status == FYDB_OK && i < records->fields.count; i++) {
-        if (import->places[i] != FYDB_NO_COLUMN)
-            status = fy_reading_apply(&import->readings[i], &records->fields.items[i],
-                                      &own->scratch, &own->row[import->places[i]]);
+        if (import->places[i] == FYDB_NO_COLUMN)
+            continue;
+        const fy_field *field = &records->fields.items[i];
+        fydb_value *value = &own->row[import->places[i]];
+        status = fy_reading_apply(&import->readings[i], field, &own->scratch, value);
         if (status == FYDB_INVALID)
             status = refuse_field(own, i);
+        else if (status == FYDB_OK && is_respelled(value, field->text))
+            own->evidence[i].any_respelled = true;
     }
     if (status == FYDB_OK) {
         status = fy_batch_stage(import->batch, own->number, own->row, records->line);
@@ -146,7 +168,8 @@ static fydb_status prepare_lane(pass *shared, lane *own, size_t number)
     if (shared->staging) {
         /* With room to spare, so that no two lanes write to one cache line. */
         own->row = fy_alloc_zeroed(import->batch->schema->columns.count + 4, sizeof *own->row);
-        return own->row != NULL ? FYDB_OK : FYDB_NO_MEMORY;
+        if (own->row == NULL)
+            return FYDB_NO_MEMORY;
     }
     own->evidence = fy_alloc_zeroed(width + 1, sizeof *own->evidence);
     if (own->evidence == NULL)
@@ -165,7 +188,7 @@ static fydb_status join_lanes(fy_import *import, const lane *lanes, size_t count
         if (own->bad_rows > 0 &&
             (first_bad == NULL || own->first_bad_line < first_bad->first_bad_line))
             first_bad = own;
-        for (size_t i = 0; own->evidence != NULL && i < import->source->names.count; i++)
+        for (size_t i = 0; i < import->source->names.count; i++)
             fy_evidence_join(&import->evidence[i], &own->evidence[i]);
         import->rows += own->rows;
         import->trimmed += own->pass->staging ? own->records.trimmed : 0;

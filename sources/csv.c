@@ -265,7 +265,9 @@ static fydb_status check_fields(fy_records *records)
             FYDB_INVALID,
             "line %" PRIu64 ": %zu field%s, but the header on line %" PRIu64 " has %zu%s",
             records->line, count, count == 1 ? "" : "s", source->header_line, source->least_fields,
-            width == 1 ? " (if that is a title, use --skip-lines)" : "");
+            width == 1 || records->line == source->header_line + 1
+                ? " (if that is a title, use --skip-lines)"
+                : "");
     if (FY_UNLIKELY(repeats_header(records)))
         return FY_FAIL(FYDB_INVALID,
                        "line %" PRIu64 ": the header again, as when files are joined; "

@@ -96,15 +96,26 @@ static fydb_status choose_delimiter(fy_row_source *source, probe *found)
     const char *candidates = source->dialect.format == FY_FORMAT_TSV ? "\t,;" : ",\t;";
     char best = candidates[0];
     uint64_t best_score = 0;
+    size_t best_count = 0;
+    bool rivalled = false;
     for (const char *candidate = candidates; *candidate != '\0'; candidate++) {
         source->dialect.delimiter = *candidate;
         if (take_probe(source, found) != FYDB_OK)
             return FYDB_NO_MEMORY;
         if (score(found) > best_score) {
             best_score = score(found);
+            best_count = found->usual_count;
             best = *candidate;
         }
+        rivalled |= *candidate != best && found->usual_width > 1 && found->count > 1 &&
+                    found->usual_count == found->count && found->count >= best_count;
     }
+    /* Commas turn up in names and numbers, so they prove nothing against another delimiter. */
+    if (best == ',' && rivalled)
+        return FY_FAIL(FYDB_INVALID,
+                       "line %" PRIu64 ": commas split the lines evenly, but so do semicolons or "
+                       "tabs; use --delimiter with ',', ';' or tab",
+                       source->body.line);
     source->dialect.delimiter = best;
     return FYDB_OK;
 }
@@ -132,6 +143,38 @@ static size_t find_header(const probe *found)
                    2 * found->usual_count > found->count - at
                ? at
                : 0;
+}
+
+/* A title may have as many fields as the rows. Then the header is words above numbers. */
+static bool second_may_be_header(const probe *found)
+{
+    const shape *first = &found->shapes[0], *second = first + 1;
+    if (found->count < 3 || !(first->comment || first->blank_follows) || second->blank_follows ||
+        second->filled != first->width || second->numeric_bits != 0)
+        return false;
+    uint64_t numeric_bits = second->filled_bits;
+    for (size_t i = 2; i < found->count; i++)
+        numeric_bits &= found->shapes[i].numeric_bits;
+    return numeric_bits != 0;
+}
+
+/* Refuses to take the first record for the header if it may well be something else. */
+static fydb_status check_first_record(const probe *found)
+{
+    const shape *first = &found->shapes[0], *second = first + 1;
+    if (found->count > 1 && (first->numeric_bits & 1) != 0 &&
+        first->numeric_bits == second->numeric_bits)
+        return FY_FAIL(FYDB_INVALID,
+                       "line %" PRIu64 " looks like a row and not like a header; put the columns' "
+                       "names above it, or use --skip-lines 0 if it has them",
+                       first->from.line);
+    if (second_may_be_header(found))
+        return FY_FAIL(FYDB_INVALID,
+                       "line %" PRIu64 " may be a title or the header; use --skip-lines %" PRIu64
+                       " if the header is line %" PRIu64 ", or else --skip-lines %" PRIu64,
+                       first->from.line, second->from.line - 1, second->from.line,
+                       first->from.line - 1);
+    return FYDB_OK;
 }
 
 static void skip_line(fy_chunk *body)
@@ -167,16 +210,6 @@ static fydb_status add_name(fy_row_source *source, fydb_slice name)
     return FY_ARRAY_PUSH(&source->names, copy);
 }
 
-/* Spaces around a name are never meant, even inside quotation marks. */
-static fydb_slice trim(fydb_slice text)
-{
-    while (text.size > 0 && fy_slice_bytes(text)[0] == ' ')
-        text = fy_slice_after(text, 1);
-    while (text.size > 0 && fy_slice_bytes(text)[text.size - 1] == ' ')
-        text.size--;
-    return text;
-}
-
 /* rows are the shapes of the records after the header. */
 static fydb_status read_header(fy_row_source *source, const shape *rows, size_t row_count)
 {
@@ -195,7 +228,7 @@ static fydb_status read_header(fy_row_source *source, const shape *rows, size_t 
     source->header_line = records.line;
     source->always_quoted = records.needless_quotes || (row_count > 0 && rows[0].needless_quotes);
     for (size_t i = 0; status == FYDB_OK && i < width; i++) {
-        fydb_slice name = trim(records.fields.items[i].text);
+        fydb_slice name = fy_trim_name(records.fields.items[i].text);
         /* Statistics packages leave the column of row labels unnamed. */
         bool labels = i == 0 && name.size == 0 && first_used;
         status = add_name(source, labels ? fy_slice_of_string("column1") : name);
@@ -247,12 +280,8 @@ fydb_status fy_csv_open(fy_row_source *source)
     source->title_lines = header;
     if (header > 0)
         source->body = found.shapes[header].from;
-    if (!dialect->header_known && found.count > 1 && (found.shapes[0].numeric_bits & 1) != 0 &&
-        header == 0 && found.shapes[0].numeric_bits == found.shapes[1].numeric_bits)
-        return FY_FAIL(FYDB_INVALID,
-                       "line %" PRIu64 " looks like a row and not like a header; put the columns' "
-                       "names above it, or use --skip-lines 0 if it has them",
-                       found.shapes[0].from.line);
+    if (header == 0 && !dialect->header_known && check_first_record(&found) != FYDB_OK)
+        return FYDB_INVALID;
     size_t first_row = FY_MIN(header + 1, found.count);
     status = read_header(source, found.shapes + first_row, found.count - first_row);
     return status != FYDB_OK

@@ -145,6 +145,14 @@ static fydb_status try_type(fy_evidence *evidence, const fy_field *field, fydb_t
     return FYDB_OK;
 }
 
+/* Stored keys have lost the spelling that their files had, so as text they would no longer match
+ * the same rows of a later file. Only the user may make such a column text. */
+static bool never_becomes_text(const fy_evidence *column)
+{
+    return column->declared ||
+           (column->is_key && (BIT(column->least) & (BIT(FYDB_BOOLEAN) | MOMENTS)) != 0);
+}
+
 /* Whether a point is followed by anything but one zero, which some programs add to any integer. */
 static bool has_decimals(fydb_slice text)
 {
@@ -169,8 +177,8 @@ fydb_status fy_evidence_observe(fy_evidence *evidence, const fy_field *field, ui
         if (try_type(evidence, field, (fydb_type)__builtin_ctz(types), line, scratch, fits) !=
             FYDB_OK)
             return FYDB_NO_MEMORY;
-    /* What fits no reading of a declared type is a bad row, and no evidence. */
-    bool bad = evidence->declared && (fits[0] | fits[1] | fits[2]) == 0;
+    /* What fits no reading of such a column is a bad row, and no evidence. */
+    bool bad = never_becomes_text(evidence) && (fits[0] | fits[1] | fits[2]) == 0;
     for (size_t style = 0; !bad && style < FY_STYLE_COUNT; style++)
         evidence->fits[style] &= fits[style];
     return FYDB_OK;
@@ -184,6 +192,7 @@ void fy_evidence_join(fy_evidence *evidence, const fy_evidence *other)
     evidence->any_value |= other->any_value;
     evidence->any_empty |= other->any_empty;
     evidence->any_section |= other->any_section;
+    evidence->any_respelled |= other->any_respelled;
     keep_example(&evidence->two_ways, fy_slice_of_string(other->two_ways.text),
                  other->two_ways.line);
     keep_example(&evidence->comma, fy_slice_of_string(other->comma.text), other->comma.line);
@@ -291,7 +300,7 @@ static fydb_status decide_column(const fy_evidence *column, const file_habits *h
     if (status != FYDB_OK)
         return status;
     if (styles == 0) {
-        reading->type = column->declared ? column->least : FYDB_TEXT;
+        reading->type = never_becomes_text(column) ? column->least : FYDB_TEXT;
         *settled &= numbers == 0 || empty_text;
         return FYDB_OK;
     }
@@ -301,7 +310,7 @@ static fydb_status decide_column(const fy_evidence *column, const file_habits *h
                  (style == FY_STYLE_POINT || numbers == 0);
     reading->style = plain && !column->declared ? FY_STYLE_PLAIN : style;
     /* As keys, 1.1 and 1.10 are two sections or versions, not one number. */
-    if (reading->type == FYDB_DECIMAL && column->is_key && column->least == FYDB_NULL) {
+    if (reading->type == FYDB_DECIMAL && column->is_key && column->least != FYDB_DECIMAL) {
         if (column->any_section)
             *reading = (fy_reading){.type = FYDB_TEXT};
         *settled &= column->any_section;

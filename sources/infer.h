@@ -40,7 +40,8 @@ typedef struct {
     unsigned fits[FY_STYLE_COUNT]; /* a bit for each type */
     unsigned features;
     bool any_value, any_empty;
-    bool any_section; /* a bare field such as 1.10 */
+    bool any_section;   /* a bare field such as 1.10 */
+    bool any_respelled; /* a field read in the plain style, whose value prints otherwise */
     fy_example two_ways, comma;
 } fy_evidence;
 

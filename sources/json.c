@@ -24,6 +24,7 @@ typedef struct {
     uint64_t line, records;
     size_t depth, record_depth; /* record_depth is 0 outside a record */
     size_t column;
+    const char *list_name; /* a key of an outermost object, whose value is a list of objects */
     FY_ARRAY(known_column) columns;
     fy_buffer record, nested;
 } parsing;
@@ -144,7 +145,7 @@ static int on_key(void *context, const unsigned char *text, size_t size)
     parsing *work = context;
     fydb_slice name = {text, size};
     if (!is_nested(work))
-        return proceed(work, find_column(work, name));
+        return proceed(work, find_column(work, fy_trim_name(name)));
     fydb_status status = add_nested(work, name, true);
     return proceed(work, status != FYDB_OK
                              ? status
@@ -155,6 +156,9 @@ static fydb_status open_bracket(parsing *work, const char *bracket)
 {
     if (++work->depth > MAX_DEPTH)
         return FY_FAIL(FYDB_TOO_LARGE, "values are nested more than %d deep", MAX_DEPTH);
+    if (work->record_depth == 1 && work->depth == 3 && *bracket == '{' &&
+        work->nested.data[0] == '[')
+        work->list_name = work->source->names.items[work->column];
     if (work->record_depth > 0)
         return add_nested(work, fy_slice_of_string(bracket), false);
     if (*bracket == '[')
@@ -290,6 +294,13 @@ fydb_status fy_json_open(fy_row_source *source)
     /* No lines are a file of JSON Lines with no rows. */
     bool no_lines = source->body.bytes.size == 0 && source->dialect.format == FY_FORMAT_JSONL;
     fydb_status status = no_lines ? FYDB_OK : parse_all(&work);
+    if (status == FYDB_OK && work.records == 1 && work.list_name != NULL &&
+        source->dialect.format != FY_FORMAT_JSONL)
+        status =
+            FY_FAIL(FYDB_INVALID,
+                    "line 1: the file is one object, with a list of objects in \"%.80s\"; if "
+                    "those are the rows, import that list alone, or else use --input-format jsonl",
+                    work.list_name);
     yajl_free(work.parser);
     fy_free(work.columns.items);
     fy_buffer_free(&work.record);

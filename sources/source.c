@@ -18,6 +18,15 @@ static bool starts_like_json(fydb_slice text)
     return strcmp(start, "{\"") == 0 || strcmp(start, "[{") == 0 || strcmp(start, "[]") == 0;
 }
 
+fydb_slice fy_trim_name(fydb_slice name)
+{
+    while (name.size > 0 && fy_slice_bytes(name)[0] == ' ')
+        name = fy_slice_after(name, 1);
+    while (name.size > 0 && fy_slice_bytes(name)[name.size - 1] == ' ')
+        name.size--;
+    return name;
+}
+
 static fydb_status refuse_other_files(fydb_slice text)
 {
     static const struct {

@@ -56,6 +56,9 @@ typedef struct {
     fy_scratch name_bytes;
 } fy_row_source;
 
+/* Spaces around a column's name are never meant, even inside quotation marks. */
+fydb_slice fy_trim_name(fydb_slice name);
+
 /* The input outlives the source. The path's ending is a hint at the format. */
 FY_MUST_USE fydb_status fy_row_source_open(fy_row_source *source, const fy_input *input,
                                            const char *path, const fy_dialect *dialect);

@@ -121,6 +121,43 @@ class Spellings(Case):
         self.load(content, "--units", "keep", dataset="u")
         self.assertEqual(self.ctl("export", "u"), content)
 
+    def test_two_possible_delimiters_are_a_question(self):
+        content = "name;amount, EUR\na;1,5\nb;2,5\n"
+        self.refused(["import", "t", self.file(content)], "--delimiter")
+        self.load(content, "--delimiter", ";")
+        self.assertEqual(self.export(), 'name,"amount, EUR"\na,1.5\nb,2.5\n')
+
+    def test_a_title_as_wide_as_the_rows_is_a_question(self):
+        for title in ["Prices, all shops\n\n", "# Prices, all shops\n"]:
+            self.new_database()
+            content = title + "id,name\n1,a\n2,b\n"
+            lines = title.count("\n")
+            self.refused(["import", "t", self.file(content)],
+                         f"--skip-lines {lines} if")
+            self.load(content, "--skip-lines", lines)
+            self.assertEqual(self.export(), "id,name\n1,a\n2,b\n")
+
+    def test_a_list_inside_one_json_object_is_a_question(self):
+        content = '{"count":2,"data":[{"a":1},{"a":2}]}\n'
+        self.refused(["import", "t", self.file(content, "in.json")], '"data"',
+                     "--input-format jsonl")
+        self.load(content, "--input-format", "jsonl")
+        self.assertEqual(self.export("--format", "jsonl"), content)
+
+    def test_spaces_around_json_keys_change_nothing(self):
+        self.load('[{" k ":1,"v":{" a ":2}}]', name="in.json")
+        self.assertEqual(self.rows("export", "t"), [{"k": 1, "v": {" a ": 2}}])
+
+    def test_the_summary_names_each_respelled_column(self):
+        for value, respelled in [
+                ("TRUE", True), ("true", False), ("2024-06-01T12:00", True),
+                ("2024-06-01 12:00:00", True), ("2024-06-01T12:00:00Z", False),
+                ("2024-06-01T12:00:00+02:00", True), ("12:00:00.5", False)]:
+            self.new_database()
+            self.load(f"k,v\n1,{value}\n")
+            self.assertEqual("read the column v" in self.said, respelled)
+            self.assertEqual(f"{value}\n" not in self.export(), respelled)
+
     def test_a_header_may_have_numbers(self):
         self.load("Sales\n\nshop,2020,2021\nx,1,2\ny,3,4\n")
         self.assertEqual(self.export(), "shop,2020,2021\nx,1,2\ny,3,4\n")
@@ -177,6 +214,22 @@ class Types(Case):
     def test_keys_that_look_like_decimals_stay_apart(self):
         self.load("section,b\n1.1,x\n1.10,y\n", "--key", "section")
         self.assertEqual(self.export(), "section,b\n1.1,x\n1.10,y\n")
+
+    def test_later_keys_that_look_like_decimals_stay_apart(self):
+        for key in ["1", "1.1", "1.10"]:
+            self.load(f"k,v\n{key},x\n")
+        self.assertEqual(self.export(), "k,v\n1,x\n1.1,x\n1.10,x\n")
+
+    def test_a_stray_key_does_not_make_other_rows_double(self):
+        for key in ["2024-01-31 10:00", "31/01/2024", "9:30 PM", "TRUE"]:
+            self.new_database()
+            self.load(f"k,v\n{key},a\n")
+            content = f"k,v\n{key},b\nunknown,c\n"
+            self.refused(["import", "t", self.file(content)], "line 3",
+                         "--type 'k=text'")
+            self.load(content, "--skip-bad-rows")
+            self.assertEqual([row["v"] for row in self.rows("export", "t")],
+                             ["b"])
 
     def test_keys_that_are_whole_numbers_match_with_any_point(self):
         self.load("k,v\n10.0,x\n9.0,y\n")
