@@ -26,6 +26,7 @@ struct fydb_changes {
     fy_buffer held; /* ops */
     FY_ARRAY(fy_sort_pair) held_order;
     size_t next_held;
+    uint64_t slice_ns; /* how far the next slice reaches at most */
 
     fy_entry entry;
     bool has_entry, must_step;
@@ -125,7 +126,9 @@ static fydb_status gather_slice(fydb_changes *changes)
     const fy_scan *scan = &changes->fusion.scan;
     size_t budget = changes->view->db->options.transaction_bytes;
     changes->held.size = changes->held_order.count = changes->next_held = 0;
-    fydb_status status = start_scan(changes, changes->scan.at);
+    uint64_t left_ns = (uint64_t)changes->scan.at - (uint64_t)changes->scan.from;
+    fydb_time to = (fydb_time)((uint64_t)changes->scan.from + FY_MIN(left_ns, changes->slice_ns));
+    fydb_status status = start_scan(changes, to);
     while (status == FYDB_OK && changes->fusion.live > 0 && scan->at >= scan->from) {
         const fy_entry *entry = fy_fusion_first(&changes->fusion);
         size_t bytes = changes->held.size + changes->held_order.count * HELD_VERSION_BYTES;
@@ -139,6 +142,11 @@ static fydb_status gather_slice(fydb_changes *changes)
             status = pass_erased(changes, fy_fusion_step(&changes->fusion, 0));
     }
     changes->streaming = scan->at < scan->from;
+    /* Asking for about what fits spares the next slice from reading all that lies beyond it. */
+    if (!changes->streaming && scan->at < to)
+        changes->slice_ns = (uint64_t)scan->at - (uint64_t)scan->from;
+    else if (!changes->streaming && changes->held.size < budget / 4)
+        changes->slice_ns = FY_MIN(changes->slice_ns, UINT64_MAX / 2) * 2 + 1;
     if (status == FYDB_OK)
         status = changes->streaming ? start_scan(changes, scan->from) : sort_held(changes);
     changes->scan.from = scan->at + 1;
@@ -213,6 +221,7 @@ fydb_status fydb_changes_open(fydb_view *view, fydb_index *index, fydb_time from
         return FYDB_NO_MEMORY;
     opened->view = fy_view_share(view);
     opened->order = order;
+    opened->slice_ns = UINT64_MAX;
     opened->scan = fy_view_scan(view);
     opened->scan.all_versions = true;
     opened->scan.from = FY_MAX(from, FYDB_EARLIEST + 1);

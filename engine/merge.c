@@ -6,7 +6,7 @@ typedef struct {
     fydb *db;
     const fy_merge *merge;
     const fy_tree *erasures;
-    fy_state *state;
+    fy_layout layout;
     fy_checkpoint *checkpoint;
     fy_sieve sieve;
     size_t next_cleared;
@@ -72,12 +72,24 @@ static fydb_status judge(void *context, const fy_segment *segment, fy_file_fate 
     return FYDB_OK;
 }
 
-/* The step has its state and checkpoint. */
+/* Long work holds the runs and not the state, which would keep overflowed trees in memory. */
+static fydb_status copy_layout(fydb *db, fy_layout *layout, fy_checkpoint **checkpoint)
+{
+    fy_state *state = fy_db_share_state(db, checkpoint);
+    fydb_status status = fy_layout_copy(layout, &state->layout);
+    fy_state_release(state);
+    return status;
+}
+
+/* A step without a checkpoint takes the manifest's. */
 static fydb_status open_step(step *work, size_t inputs)
 {
     fydb *db = work->db;
     fy_rewrite *rewrite = &work->rewrite;
-    fydb_status status = fy_rewrite_open(rewrite, &db->site, db->cache, inputs);
+    fydb_status status =
+        copy_layout(db, &work->layout, work->checkpoint == NULL ? &work->checkpoint : NULL);
+    if (status == FYDB_OK)
+        status = fy_rewrite_open(rewrite, &db->site, db->cache, inputs);
     work->sieve.checkpoint = work->checkpoint;
     if (status == FYDB_OK)
         status = fy_admin_list_cleared(&db->admin, &work->sieve.cleared);
@@ -107,7 +119,7 @@ static fydb_status finish_step(step *work, fy_change change, fydb_status status)
     fy_rewrite_close(rewrite, keep && (status == FYDB_OK || status == FYDB_IO));
     fy_free(work->sieve.cleared.items);
     fy_checkpoint_release(work->checkpoint);
-    fy_state_release(work->state);
+    fy_layout_free(&work->layout);
     fy_db_reclaim(work->db);
     return fy_db_note_failure(work->db, status);
 }
@@ -116,7 +128,7 @@ static void add_inputs(step *work)
 {
     const fy_merge *merge = work->merge;
     fy_rewrite *rewrite = &work->rewrite;
-    const fy_layout *layout = &work->state->layout;
+    const fy_layout *layout = &work->layout;
     const fy_run_list *runs = merge->of_history ? &layout->history : &layout->current;
     size_t older = 0;
     for (size_t i = 0; i < runs->count; i++) {
@@ -147,7 +159,6 @@ static fydb_status run_step(fydb *db, fy_merge *merge, const fy_tree *erasures, 
                             bool *finished)
 {
     step work = {.db = db, .merge = merge, .erasures = erasures};
-    work.state = fy_db_share_state(db, &work.checkpoint);
     fydb_status status = open_step(&work, merge->inputs.count);
     if (status == FYDB_OK) {
         add_inputs(&work);
@@ -270,11 +281,13 @@ static fydb_status purge_runs(fydb *db, const fy_tree *erasures, const fy_run_li
 static fydb_status purge(fydb *db, const fy_tree *erasures)
 {
     fy_merges_hold(db);
-    fy_state *state = fy_db_share_state(db, NULL);
-    fydb_status status = purge_runs(db, erasures, &state->layout.history, true);
+    fy_layout layout = {0};
+    fydb_status status = copy_layout(db, &layout, NULL);
     if (status == FYDB_OK)
-        status = purge_runs(db, erasures, &state->layout.current, false);
-    fy_state_release(state);
+        status = purge_runs(db, erasures, &layout.history, true);
+    if (status == FYDB_OK)
+        status = purge_runs(db, erasures, &layout.current, false);
+    fy_layout_free(&layout);
     fy_merges_resume(db);
     return status;
 }
@@ -292,13 +305,13 @@ fydb_status fy_overflow(fydb *db)
     if (status != FYDB_OK)
         return status;
 
-    step work = {.db = db, .state = fy_db_share_state(db, NULL), .checkpoint = sealed};
+    step work = {.db = db, .checkpoint = sealed};
     fy_reference_add(&sealed->references);
     status = open_step(&work, 1);
     if (status == FYDB_OK) {
         fy_fusion_add_tree(&work.rewrite.inputs, tree, false);
-        work.rewrite.older = work.state->layout.current.items;
-        work.rewrite.older_count = work.state->layout.current.count;
+        work.rewrite.older = work.layout.current.items;
+        work.rewrite.older_count = work.layout.current.count;
         status = fy_rewrite_run(&work.rewrite, true);
     }
     fy_change change = {.present_id = ++db->run_ids, .checkpoint = sealed};

@@ -1,5 +1,12 @@
 #include "engine/state.h"
 
+fydb_status fy_layout_copy(fy_layout *to, const fy_layout *from)
+{
+    to->forgotten = from->forgotten;
+    fydb_status status = fy_run_list_copy(&to->current, &from->current);
+    return status == FYDB_OK ? fy_run_list_copy(&to->history, &from->history) : status;
+}
+
 void fy_layout_free(fy_layout *layout)
 {
     fy_run_list_free(&layout->current);
@@ -17,13 +24,11 @@ fy_state *fy_state_create(size_t trees)
 fydb_status fy_state_add_tree(const fy_state *from, fy_tree *tree, fy_state **state)
 {
     fy_state *made = *state = fy_state_create(from->tree_count + 1);
-    if (made == NULL || fy_run_list_copy(&made->layout.current, &from->layout.current) != FYDB_OK ||
-        fy_run_list_copy(&made->layout.history, &from->layout.history) != FYDB_OK) {
+    if (made == NULL || fy_layout_copy(&made->layout, &from->layout) != FYDB_OK) {
         fy_state_release(made);
         *state = NULL;
         return FYDB_NO_MEMORY;
     }
-    made->layout.forgotten = from->layout.forgotten;
     made->trees[made->tree_count++] = fy_tree_share(tree);
     for (size_t i = 0; i < from->tree_count; i++)
         made->trees[made->tree_count++] = fy_tree_share(from->trees[i]);

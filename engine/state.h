@@ -13,6 +13,8 @@ typedef struct {
     fydb_time forgotten;
 } fy_layout;
 
+/* Into a zeroed layout, which is to be freed even after a failure. */
+FY_MUST_USE fydb_status fy_layout_copy(fy_layout *to, const fy_layout *from);
 void fy_layout_free(fy_layout *layout);
 
 typedef struct fy_state {
