@@ -194,7 +194,13 @@ static date_parts take_date(fy_reader *text, fy_style style)
         return (date_parts){first, second, parted ? take_number(text, 1, 2) : -1};
     /* Those who write dots put the day first. */
     bool day_first = month > 0 || separator[0] == '.' || style == FY_STYLE_DAY_FIRST;
-    return take_year(text, parted, day_first ? second : first, day_first ? first : second);
+    date_parts date =
+        take_year(text, parted, day_first ? second : first, day_first ? first : second);
+    /* 6.1.7601 is a version. The last year of all stands for "never". */
+    if (separator[0] == '.' && month <= 0 && date.year != 9999 &&
+        (date.year < 1700 || date.year >= 2200))
+        date.year = -1;
+    return date;
 }
 
 /* Only the hour needs respelling; the rest is left to the canonical reader. */
