@@ -49,7 +49,7 @@ static fy_block **link_to(const fy_cache *cache, const cache_shard *shard, uint6
 
 static void evict_down_to(const fy_cache *cache, cache_shard *shard, size_t bytes)
 {
-    while (shard->bytes > bytes) {
+    while (shard->newest != NULL && shard->bytes > bytes) {
         fy_block *oldest = shard->newest->next_in_clock;
         if (oldest->recently_used) {
             oldest->recently_used = false;

@@ -59,6 +59,7 @@ static fydb_status read_floor(fy_run *run, fy_cache *cache)
 fydb_status fy_run_create(uint64_t id, fy_segment *const *files, size_t count, fy_key_place start,
                           fy_cache *cache, fy_run **run)
 {
+    FY_ASSERT(count > 0);
     fy_run *made = *run = fy_alloc(sizeof *made + count * sizeof(fy_segment *));
     if (made == NULL)
         return FYDB_NO_MEMORY;
